@@ -1,0 +1,23 @@
+cmake_minimum_required(VERSION 3.25)
+project(qport VERSION 0.1.0 LANGUAGES C CXX
+        DESCRIPTION "Quantizes vision models for phones and shows what accuracy was kept")
+
+option(QPORT_RUNTIME_ONLY "Build only the IR and the runtime, as for a phone" OFF)
+option(QPORT_TESTS "Build the tests" ON)
+option(QPORT_WERROR "Treat warnings as errors" OFF)
+option(QPORT_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+
+include(cmake/settings.cmake)
+
+set(folders support ir runtime)
+if(NOT QPORT_RUNTIME_ONLY)
+  list(APPEND folders converter evaluation quantizer exporters report apps)
+endif()
+foreach(folder IN LISTS folders)
+  add_subdirectory(${folder})
+endforeach()
+
+if(QPORT_TESTS)
+  enable_testing()
+  add_subdirectory(test)
+endif()

@@ -1,0 +1,1 @@
+qport_library(qport_onnx_import PUBLIC qport_ir PRIVATE qport_passes)

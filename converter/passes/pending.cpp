@@ -1,0 +1,8 @@
+#include "converter/passes/passes.h"
+#include "support/messages.h"
+
+namespace qport {
+
+void simplify(Graph&) {}
+
+}  // namespace qport

@@ -1,0 +1,1 @@
+add_library(qport_evaluation INTERFACE)

@@ -1,0 +1,1 @@
+qport_library(qport_onnx_export PUBLIC qport_ir)

@@ -1,0 +1,49 @@
+// What a target allows in an integer graph. The quantizer reads this, and knows no target by name.
+// The defaults describe the native runtime.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "ir/graph.h"
+
+namespace qport {
+
+enum class ScaleRule : uint8_t {
+  Any,           // operands and result each have their own scale
+  KeepsScale,    // the result has its operand's scale and zero point
+  Fixed,         // the result has the scale and zero point given in the rule
+  AboveProduct,  // the result's scale exceeds the product of the operands'
+  FloatOnly,     // there is no integer form
+};
+
+struct OperatorRule {
+  std::string label;  // as operator_label() gives it
+  ScaleRule rule = ScaleRule::Any;
+  float fixed_scale = 1;
+  int32_t fixed_zero_above_lowest = 0;  // the zero point, counted from the type's lowest code
+};
+
+struct TargetRules {
+  std::string name{kNativeTarget};
+  std::optional<int> api_level;
+  Rounding rounding = Rounding::NearestEven;
+
+  // The first of each is the default.
+  std::vector<DataType> activation_types = {DataType::QS8, DataType::QU8, DataType::QS16, DataType::QS4,
+                                            DataType::QU4};
+  std::vector<DataType> weight_types = {DataType::QS8, DataType::QS4};
+
+  bool per_channel_activations = true;
+  bool per_channel_dense = true;      // convolutions always have per-channel filters
+  bool float_layer_results = true;    // an integer layer may write F32
+  bool float_between_layers = false;  // every integer layer quantizes a float source and writes F32
+
+  std::vector<OperatorRule> operators;
+  ScaleRule unlisted_operators = ScaleRule::Any;
+
+  OperatorRule rule_for(const Operator& op) const;
+};
+
+}  // namespace qport

@@ -1,0 +1,1 @@
+qport_library(qport_quantizer PUBLIC qport_ir qport_evaluation PRIVATE qport_runtime)

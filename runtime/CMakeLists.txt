@@ -1,0 +1,1 @@
+qport_library(qport_runtime PUBLIC qport_ir)

@@ -1,0 +1,17 @@
+// Sizes past which input is refused before anything is allocated. docs/limits.md lists them for users.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+namespace qport {
+
+inline constexpr int64_t kMaxFileBytes = (int64_t{1} << 31) - 1;  // also protobuf's and FlatBuffers' limit
+inline constexpr int64_t kMaxTensorBytes = int64_t{1} << 31;
+inline constexpr size_t kMaxRank = 8;
+inline constexpr size_t kMaxNodes = 100'000;
+inline constexpr int kMaxNesting = 64;
+inline constexpr int64_t kMaxImagePixels = 250'000'000;
+inline constexpr int64_t kMaxWindowValue = 1 << 16;  // a stride, dilation, pad or pooling window
+
+}  // namespace qport
