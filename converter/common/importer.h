@@ -1,0 +1,58 @@
+// The graph under construction while a source model is read.
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "ir/builder.h"
+
+namespace qport {
+
+// A builder that knows the source's tensor names and folds constants, so shape arithmetic resolves during
+// import. Source operators see only F32, I32 and I64, except around quantize and dequantize operators.
+//
+// A dequantized constant stays a Convert of its codes, even through a transpose or reshape, so that the
+// passes can give those codes to an integer layer. To every other operator it is just a constant.
+class Importer : public Builder {
+ public:
+  // Gives the source's weight of that name, if there is one. It is asked once, at the first use.
+  using WeightReader = std::function<std::optional<Array>(const std::string& name)>;
+
+  Importer(Graph& graph, WeightReader read_weight);
+
+  // Refuses a name that nothing has defined.
+  TensorId tensor(const std::string& name);
+  // Says what the source's name stands for from here on. A name may be defined again.
+  void define(const std::string& name, TensorId id);
+
+  // The tensor's value, if it does not depend on the model's inputs.
+  std::optional<Array> value(TensorId id);
+  // The same, refusing a value that is not known. `role` is a name for messages, such as "the shape".
+  Array known(TensorId id, std::string_view role);
+  std::vector<int64_t> known_integers(TensorId id, std::string_view role);
+  std::vector<float> known_floats(TensorId id, std::string_view role);
+
+  // A constant of rank 1.
+  TensorId integers(const std::vector<int64_t>& values, DataType dtype = DataType::I64);
+
+  int64_t rank(TensorId id) const { return static_cast<int64_t>(graph().shape(id).size()); }
+  DataType dtype(TensorId id) const { return graph().type(id).dtype; }
+
+  // Replaces the nodes added since the last call by constants, where it can. value() calls it.
+  void fold();
+
+ private:
+  bool try_fold(Node& node);
+  bool try_move_codes(Node& node);
+  std::optional<Array> folded_value(TensorId id) const;
+
+  WeightReader read_weight_;
+  std::unordered_map<std::string, TensorId> names_;
+  std::unordered_map<TensorId, TensorId> codes_;  // of each dequantized constant
+  size_t settled_nodes_ = 0;
+};
+
+}  // namespace qport

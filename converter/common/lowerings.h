@@ -1,0 +1,81 @@
+// Operators that several source formats have, written in the IR's. Axes may count from the back.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "converter/common/importer.h"
+
+namespace qport::lower {
+
+using OptionalId = std::optional<TensorId>;
+
+// Layers. A source of rank 3 is 1-D: it runs with a height of 1, so the window describes it as its width.
+
+// Filter [O, I / groups, ...].
+TensorId convolution(Importer& build, const ConvBias& op, TensorId source, TensorId filter, OptionalId bias);
+// Filter [I, O / groups, ...], as ONNX and Paddle store it.
+TensorId deconvolution(Importer& build, const Deconv& op, TensorId source, TensorId filter, OptionalId bias);
+// A Pool, AdaptivePool or Resize.
+TensorId spatial(Importer& build, const Operator& op, TensorId source);
+// NumPy's matmul, vectors included. A constant matrix on the right makes it a Dense; a transpose in front
+// of that costs nothing. A bias is added with an ordinary Add, which the passes fold.
+TensorId matmul(Importer& build, TensorId a, TensorId b);
+TensorId swap_last_axes(Importer& build, TensorId x);
+
+// Arithmetic.
+
+// x * scale + shift, leaving out a step that does nothing.
+TensorId affine(Importer& build, TensorId x, float scale, float shift);
+// Reshapes one value per channel so that it broadcasts along that axis of a tensor of that rank.
+TensorId along_axis(Importer& build, TensorId values, int64_t axis, int64_t rank);
+// To F32, I32 or I64.
+TensorId cast(Importer& build, TensorId x, DataType dtype);
+
+struct ScaleAndShift {
+  OptionalId scale;
+  OptionalId shift;
+};
+
+TensorId batch_norm(Importer& build, TensorId x, const ScaleAndShift& learned, TensorId mean,
+                    TensorId variance, float epsilon, int64_t channel_axis = 1);
+// Scale and shift have one value per channel, or per group. Instance norm has a group for each channel.
+TensorId group_norm(Importer& build, TensorId x, const ScaleAndShift& learned, int64_t groups, float epsilon);
+// Scale and shift broadcast, or are the normalized axes flattened.
+TensorId layer_norm(Importer& build, TensorId x, const ScaleAndShift& learned, int64_t first_axis,
+                    float epsilon);
+
+// Shapes.
+
+// Reshapes to literal sizes, keeping as rules the leading ones that stay as they are.
+TensorId reshape(Importer& build, TensorId x, const Shape& shape);
+// With no axes, drops every axis of size 1.
+TensorId squeeze(Importer& build, TensorId x, const std::vector<int64_t>& axes);
+// The axes are positions in the result.
+TensorId unsqueeze(Importer& build, TensorId x, const std::vector<int64_t>& axes);
+// Merges the axes from first to last, both included.
+TensorId merge_axes(Importer& build, TensorId x, int64_t first, int64_t last);
+// To a matrix whose columns are the axes from `axis` on. The axis may equal the rank.
+TensorId flatten(Importer& build, TensorId x, int64_t axis);
+// Broadcasts x and the shape against each other.
+TensorId expand(Importer& build, TensorId x, const Shape& shape);
+std::vector<TensorId> split(Importer& build, TensorId x, int64_t axis, const std::vector<int64_t>& sizes);
+// The tensor's sizes as a constant.
+TensorId shape_of(Importer& build, TensorId x, DataType dtype = DataType::I64);
+// A constant of that shape, every element of which is the single element of `value`.
+TensorId filled(Importer& build, const Shape& shape, const Array& value);
+// start, start + step, ... short of the limit, in the type of `start`. All three are constants.
+TensorId range(Importer& build, TensorId start, TensorId limit, TensorId step);
+
+// Models that are already quantized.
+
+// One step for the tensor, or one for each channel along the axis (counted from the front). Zero points are
+// none, one, or one per channel. A step of 0, as all-zero filters have, is made positive.
+Encoding linear_encoding(DataType dtype, std::vector<float> steps, std::vector<int32_t> zero_points = {},
+                         int64_t axis = 0);
+// Rounds to the encoding and back to F32. Works on weights as well as on activations.
+TensorId fake_quantize(Importer& build, TensorId x, const Encoding& encoding);
+// The real values of stored codes, which may be held in any type, F32 included.
+TensorId dequantized_constant(Importer& build, const Array& codes, const Encoding& encoding);
+
+}  // namespace qport::lower
