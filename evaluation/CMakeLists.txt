@@ -1,1 +1,1 @@
-add_library(qport_evaluation INTERFACE)
+qport_library(qport_evaluation PUBLIC qport_ir)
