@@ -68,6 +68,9 @@ class Array {
   bool writable_ = false;
 };
 
+// Toward zero, without the undefined cases of a cast: it saturates, and NaN gives 0.
+int64_t truncate_to_integer(double value);
+
 // Real values as plain F32, from any type.
 Array dequantize(const Array& array);
 

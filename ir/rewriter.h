@@ -35,8 +35,7 @@ class Rewriter : public Builder {
 
   bool apply(const Rule& rule, Node node);
   void substitute(const Node& node, TensorId result, size_t first_new_node);
-  void adopt_nodes_from(size_t first);
-  void release(const std::vector<TensorId>& inputs);
+  void add_readers(TensorId id, int change);
 
   std::vector<std::optional<size_t>> producers_;
   std::vector<int> readers_;

@@ -38,6 +38,9 @@ struct Epilogue {
   int32_t code(int64_t accumulator, int64_t channel, float residual) const;
 };
 
+// The code for a real value, such as a clamp's limit. Android divides and rounds ties away from zero.
+int32_t code_for(float value, const TensorType& type, int64_t channel, Rounding rounding);
+
 Epilogue make_epilogue(const Function& activation, const TensorType& source, const TensorType& filter,
                        const TensorType& result, bool has_residual, Rounding rounding);
 
