@@ -1,4 +1,5 @@
 add_subdirectory(passes)
+add_subdirectory(common)
 add_subdirectory(onnx)
 add_subdirectory(paddle)
 

@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 #include <unordered_map>
+#include <unordered_set>
 #include <vector>
 
 #include "ir/builder.h"
@@ -27,6 +28,7 @@ class Importer : public Builder {
   TensorId tensor(const std::string& name);
   // Says what the source's name stands for from here on. A name may be defined again.
   void define(const std::string& name, TensorId id);
+  bool is_defined(const std::string& name) const { return names_.contains(name); }
 
   // The tensor's value, if it does not depend on the model's inputs.
   std::optional<Array> value(TensorId id);
@@ -38,6 +40,10 @@ class Importer : public Builder {
   // A constant of rank 1.
   TensorId integers(const std::vector<int64_t>& values, DataType dtype = DataType::I64);
 
+  // Whether a constant was computed from a tensor's sizes, and so would differ at another input size.
+  bool follows_sizes(TensorId id);
+  void mark_as_sizes(TensorId id) { from_sizes_.insert(id); }
+
   int64_t rank(TensorId id) const { return static_cast<int64_t>(graph().shape(id).size()); }
   DataType dtype(TensorId id) const { return graph().type(id).dtype; }
 
@@ -47,11 +53,13 @@ class Importer : public Builder {
  private:
   bool try_fold(Node& node);
   bool try_move_codes(Node& node);
+  bool is_constant(TensorId id) const { return graph().constant(id) != nullptr || codes_.contains(id); }
   std::optional<Array> folded_value(TensorId id) const;
 
   WeightReader read_weight_;
   std::unordered_map<std::string, TensorId> names_;
   std::unordered_map<TensorId, TensorId> codes_;  // of each dequantized constant
+  std::unordered_set<TensorId> from_sizes_;
   size_t settled_nodes_ = 0;
 };
 

@@ -21,6 +21,8 @@ TensorId spatial(Importer& build, const Operator& op, TensorId source);
 // NumPy's matmul, vectors included. A constant matrix on the right makes it a Dense; a transpose in front
 // of that costs nothing. A bias is added with an ordinary Add, which the passes fold.
 TensorId matmul(Importer& build, TensorId a, TensorId b);
+// The same for a constant matrix and a bias of one value per column, whose own quantization is kept.
+TensorId dense(Importer& build, TensorId a, TensorId matrix, OptionalId bias);
 TensorId swap_last_axes(Importer& build, TensorId x);
 
 // Arithmetic.
@@ -29,6 +31,8 @@ TensorId swap_last_axes(Importer& build, TensorId x);
 TensorId affine(Importer& build, TensorId x, float scale, float shift);
 // Reshapes one value per channel so that it broadcasts along that axis of a tensor of that rank.
 TensorId along_axis(Importer& build, TensorId values, int64_t axis, int64_t rank);
+// 1 where the I32 truth value is 0, and the reverse.
+TensorId logical_not(Importer& build, TensorId x);
 // To F32, I32 or I64.
 TensorId cast(Importer& build, TensorId x, DataType dtype);
 

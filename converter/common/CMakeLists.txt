@@ -1,0 +1,1 @@
+qport_library(qport_import_common PUBLIC qport_ir PRIVATE qport_passes qport_runtime)

@@ -1,0 +1,77 @@
+#include <numeric>
+
+#include "converter/common/lowerings.h"
+#include "support/messages.h"
+
+namespace qport::lower {
+namespace {
+
+constexpr int64_t kHeightAxis = 2;
+
+TensorId as_feature_map(Importer& build, TensorId x) {
+  require(build.rank(x) == 3 || build.rank(x) == 4,
+          "an operand has the shape {}, but only 1-D and 2-D maps (rank 3 or 4) are supported",
+          to_string(build.shape(x)));
+  return build.rank(x) == 3 ? unsqueeze(build, x, {kHeightAxis}) : x;
+}
+
+TensorId with_rank_of(Importer& build, TensorId map, TensorId source) {
+  return build.rank(source) == 3 ? squeeze(build, map, {kHeightAxis}) : map;
+}
+
+TensorId add_layer(Importer& build, const Operator& op, TensorId source, TensorId filter, OptionalId bias) {
+  const int64_t channels = build.shape(filter)[0];
+  if (!bias) bias = build.constant(Array({.shape = {channels}}));
+  require(build.type(*bias).elements() == channels,
+          "the bias has the shape {}, but the layer has {} channels", to_string(build.shape(*bias)),
+          channels);
+  if (build.rank(*bias) != 1) bias = build.reshape(*bias, {channels});
+  return build.add(op, {source, filter, *bias});
+}
+
+}  // namespace
+
+TensorId convolution(Importer& build, const ConvBias& op, TensorId source, TensorId filter, OptionalId bias) {
+  require(build.rank(source) == build.rank(filter), "the source {} and the filter {} differ in rank",
+          to_string(build.shape(source)), to_string(build.shape(filter)));
+  const TensorId map = as_feature_map(build, source);
+  return with_rank_of(build, add_layer(build, op, map, as_feature_map(build, filter), bias), source);
+}
+
+TensorId deconvolution(Importer& build, const Deconv& op, TensorId source, TensorId filter, OptionalId bias) {
+  const TensorId map = as_feature_map(build, source);
+  const Shape stored = build.shape(as_feature_map(build, filter));
+  require(op.groups > 0 && stored[0] > 0 && stored[0] % op.groups == 0,
+          "{} groups do not divide the filter's {} inputs", op.groups, stored[0]);
+  const int64_t inputs = stored[0] / op.groups;
+  filter = build.reshape(filter, {op.groups, inputs, stored[1], stored[2], stored[3]});
+  filter = build.transpose(filter, {0, 2, 1, 3, 4});
+  filter = build.reshape(filter, {op.groups * stored[1], inputs, stored[2], stored[3]});
+  return with_rank_of(build, add_layer(build, op, map, filter, bias), source);
+}
+
+TensorId spatial(Importer& build, const Operator& op, TensorId source) {
+  return with_rank_of(build, build.add(op, {as_feature_map(build, source)}), source);
+}
+
+TensorId swap_last_axes(Importer& build, TensorId x) {
+  require(build.rank(x) >= 2, "{} is not a matrix, so it cannot be transposed", to_string(build.shape(x)));
+  std::vector<int64_t> order(build.rank(x));
+  std::iota(order.begin(), order.end(), 0);
+  std::swap(order[order.size() - 2], order.back());
+  return build.transpose(x, order);
+}
+
+TensorId dense(Importer& build, TensorId a, TensorId matrix, OptionalId bias) {
+  return add_layer(build, Dense{}, a, swap_last_axes(build, matrix), bias);
+}
+
+TensorId matmul(Importer& build, TensorId a, TensorId b) {
+  require(build.rank(a) > 0 && build.rank(b) > 0, "a matrix product cannot take a scalar");
+  if (build.rank(b) == 1) return squeeze(build, matmul(build, a, unsqueeze(build, b, {1})), {-1});
+  if (build.rank(a) == 1) return squeeze(build, matmul(build, unsqueeze(build, a, {0}), b), {-2});
+  const bool is_weight = build.rank(b) == 2 && build.dtype(b) == DataType::F32 && build.value(b);
+  return is_weight ? dense(build, a, b, std::nullopt) : build.add(MatMul{}, {a, b});
+}
+
+}  // namespace qport::lower
