@@ -17,6 +17,8 @@ struct InputShape {
 struct ImportOptions {
   std::vector<InputShape> input_shapes;  // these override declared sizes; an unknown batch is 1
   std::vector<std::string> outputs;      // tensors to cut the graph at; empty for the model's own outputs
+  // The shapes of sample data, by input position. They fill only the sizes that the model leaves open.
+  std::vector<Shape> sample_shapes;
 };
 
 Graph import_onnx(const Path& file, const ImportOptions& options = {});

@@ -37,6 +37,16 @@ std::string to_string(const DeclaredShape& shape) {
   return text("[{}]", join(sizes));
 }
 
+// The declared shape with its open sizes taken from a sample. The batch stays 1.
+std::optional<Shape> completed_shape(const SourceInput& input, Shape sample) {
+  if (sample.empty() || (input.shape && input.shape->size() != sample.size())) return std::nullopt;
+  sample[0] = 1;
+  for (size_t axis = 0; input.shape && axis < sample.size(); ++axis) {
+    sample[axis] = (*input.shape)[axis].value_or(sample[axis]);
+  }
+  return sample;
+}
+
 std::map<std::string, Shape> shapes_by_input(const SourceModel& model, const ImportOptions& options) {
   std::vector<std::string> names;
   for (const SourceInput& input : model.inputs) names.push_back(input.name);
@@ -54,6 +64,10 @@ std::map<std::string, Shape> shapes_by_input(const SourceModel& model, const Imp
     require(next != names.end(), "--input-shape is given {} times, but the inputs are only: {}",
             options.input_shapes.size(), abridged(names));
     shapes[*next] = given.shape;
+  }
+  for (size_t index = 0; index < std::min(names.size(), options.sample_shapes.size()); ++index) {
+    const std::optional<Shape> shape = completed_shape(model.inputs[index], options.sample_shapes[index]);
+    if (shape) shapes.emplace(names[index], *shape);
   }
   return shapes;
 }

@@ -1,1 +1,4 @@
-qport_library(qport_onnx_import PUBLIC qport_ir PRIVATE qport_passes)
+find_package(Protobuf REQUIRED)
+find_package(ONNX REQUIRED)
+
+qport_library(qport_onnx_import PUBLIC qport_ir PRIVATE qport_import_common onnx_proto)

@@ -1,0 +1,220 @@
+// Convolutions, matrix products, pools and normalization.
+#include <algorithm>
+#include <numeric>
+
+#include "converter/onnx/node.h"
+#include "ir/geometry.h"
+#include "support/limits.h"
+
+namespace qport::onnx_import {
+namespace {
+
+constexpr float kDefaultEpsilon = 1e-5F;
+
+size_t spatial_axes(OnnxNode& node) {
+  const Shape shape = node.build.shape(node.input());
+  require(shape.size() == 3 || shape.size() == 4, "the input is {}, but only 1-D and 2-D maps are supported",
+          to_string(shape));
+  return shape.size() - 2;
+}
+
+// A 1-D map has a height of 1.
+Size2 map_size(const Shape& shape) { return {shape.size() == 4 ? shape[2] : 1, shape.back()}; }
+
+// `sets` values for each spatial axis. A 1-D map gets `neutral` for its height.
+Integers window_values(OnnxNode& node, std::string_view name, int64_t neutral, size_t sets = 1) {
+  const size_t axes = spatial_axes(node);
+  Integers values = node.find<Integers>(name).value_or(Integers(axes * sets, neutral));
+  const auto in_range = [&](int64_t value) { return value >= neutral && value <= kMaxWindowValue; };
+  require(values.size() == axes * sets && std::ranges::all_of(values, in_range),
+          "{}={} must have {} values from {} to {}", name, to_string(values), axes * sets, neutral,
+          kMaxWindowValue);
+  for (size_t set = 0; axes == 1 && set < sets; ++set) {
+    values.insert(values.begin() + static_cast<ptrdiff_t>(2 * set), neutral);
+  }
+  return values;
+}
+
+Size2 window_pair(OnnxNode& node, std::string_view name, int64_t neutral) {
+  const Integers values = window_values(node, name, neutral);
+  return {values[0], values[1]};
+}
+
+Window read_window(OnnxNode& node) {
+  const Integers pads = window_values(node, "pads", 0, 2);
+  Window window{.strides = window_pair(node, "strides", 1), .dilations = window_pair(node, "dilations", 1)};
+  window.pad_rule = node.choice<PadRule>("auto_pad", {{"NOTSET", PadRule::Explicit},
+                                                      {"VALID", PadRule::Explicit},
+                                                      {"SAME_UPPER", PadRule::SameUpper},
+                                                      {"SAME_LOWER", PadRule::SameLower}});
+  if (window.pad_rule == PadRule::Explicit && node.find<std::string>("auto_pad") != "VALID") {
+    window.pads = {pads[0], pads[1], pads[2], pads[3]};
+  }
+  return window;
+}
+
+Size2 filter_size(OnnxNode& node) {
+  const Shape filter = node.build.shape(node.input(1));
+  require(filter.size() == spatial_axes(node) + 2, "the filter {} does not have the input's rank",
+          to_string(filter));
+  const Integers kernel(filter.begin() + 2, filter.end());
+  const Integers declared = node.find<Integers>("kernel_shape").value_or(kernel);
+  require(declared == kernel, "kernel_shape={} is not the filter's {}", to_string(declared),
+          to_string(kernel));
+  return map_size(filter);
+}
+
+TensorId conv(OnnxNode& node) {
+  filter_size(node);
+  const ConvBias op{.window = read_window(node), .groups = node.integer("group", 1)};
+  return lower::convolution(node.build, op, node.input(0), node.input(1), node.optional_input(2));
+}
+
+// Chooses the pads that give a transposed convolution the wanted size. What it lacks is added at the end.
+void fit_output_size(Deconv& op, Size2 input, Size2 kernel, Size2 wanted) {
+  const Window window = op.window;
+  const auto fit = [&](int64_t Size2::*axis, int64_t& before, int64_t& after) {
+    require(wanted.*axis > 0 && wanted.*axis <= kMaxTensorBytes, "the output size {} is out of range",
+            wanted.*axis);
+    const int64_t full = window.strides.*axis * (input.*axis - 1) + op.output_padding.*axis +
+                         dilated_extent(kernel.*axis, window.dilations.*axis);
+    const int64_t excess = std::max<int64_t>(full - wanted.*axis, 0);
+    before = window.pad_rule == PadRule::SameUpper ? excess / 2 : excess - excess / 2;
+    after = excess - before;
+    op.output_padding.*axis += std::max<int64_t>(wanted.*axis - full, 0);
+  };
+  fit(&Size2::height, op.window.pads.top, op.window.pads.bottom);
+  fit(&Size2::width, op.window.pads.left, op.window.pads.right);
+  op.window.pad_rule = PadRule::Explicit;
+}
+
+TensorId conv_transpose(OnnxNode& node) {
+  const Size2 kernel = filter_size(node);
+  const Shape shape = node.build.shape(node.input());
+  const Size2 input = map_size(shape);
+  Deconv op{read_window(node), node.integer("group", 1), window_pair(node, "output_padding", 0)};
+  if (std::optional<Integers> sizes = node.find<Integers>("output_shape")) {
+    if (sizes->size() == shape.size() - 2) sizes->insert(sizes->begin(), {1, 1});
+    require(sizes->size() == shape.size(), "output_shape does not have one size for each spatial axis");
+    fit_output_size(op, input, kernel, map_size(*sizes));
+  } else if (op.window.pad_rule != PadRule::Explicit) {
+    const Size2 strides = op.window.strides;
+    fit_output_size(op, input, kernel, {input.height * strides.height, input.width * strides.width});
+  }
+  return lower::deconvolution(node.build, op, node.input(0), node.input(1), node.optional_input(2));
+}
+
+TensorId gemm(OnnxNode& node) {
+  Importer& build = node.build;
+  node.ignore({"broadcast"});
+  const auto matrix = [&](size_t index, std::string_view transposed) {
+    const TensorId x = node.input(index);
+    require(build.rank(x) == 2, "input {} is {}, but must be a matrix", index, to_string(build.shape(x)));
+    return node.flag(transposed) ? lower::swap_last_axes(build, x) : x;
+  };
+  const TensorId a = matrix(0, "transA");
+  const TensorId b = matrix(1, "transB");
+  const float alpha = node.real("alpha", 1);
+  const float beta = node.real("beta", 1);
+  lower::OptionalId bias = node.optional_input(2);
+  if (bias) bias = lower::affine(build, *bias, beta, 0);
+
+  const int64_t columns = build.shape(b)[1];
+  const bool is_row =
+      bias && (build.shape(*bias) == Shape{columns} || build.shape(*bias) == Shape{1, columns});
+  if (is_row && alpha == 1 && build.value(b) && build.value(*bias)) return lower::dense(build, a, b, bias);
+  const TensorId product = lower::affine(build, lower::matmul(build, a, b), alpha, 0);
+  return bias ? build.binary(BinaryKind::Add, product, *bias) : product;
+}
+
+TensorId matmul(OnnxNode& node) { return lower::matmul(node.build, node.input(0), node.input(1)); }
+
+template <PoolKind kKind>
+TensorId pool(OnnxNode& node) {
+  node.ignore({"storage_order"});  // of the indices, which are not supported
+  node.required<Integers>("kernel_shape");
+  Pool op{kKind, window_pair(node, "kernel_shape", 1), read_window(node), node.flag("ceil_mode")};
+  if (op.window.pad_rule != PadRule::Explicit) op.ceil_mode = false;
+  if (kKind == PoolKind::Average) op.count_padding = node.flag("count_include_pad");
+  return lower::spatial(node.build, op, node.input());
+}
+
+template <ReduceKind kKind>
+TensorId global_pool(OnnxNode& node) {
+  Integers axes(std::max<int64_t>(node.build.rank(node.input()) - 2, 0));
+  std::iota(axes.begin(), axes.end(), 2);
+  return node.build.add(Reduce{kKind, axes}, {node.input()});
+}
+
+// Normalization.
+
+lower::ScaleAndShift learned(const OnnxNode& node) {
+  return {node.optional_input(1), node.optional_input(2)};
+}
+
+TensorId batch_norm(OnnxNode& node) {
+  node.ignore({"momentum"});
+  node.expect("spatial", 1);
+  node.expect("is_test", 1);
+  node.expect("training_mode", 0);
+  require(node.outputs().size() < 2 || node.outputs()[1].empty(),
+          "it gives statistics, as in training; export the model in evaluation mode");
+  return lower::batch_norm(node.build, node.input(), learned(node), node.input(3), node.input(4),
+                           node.real("epsilon", kDefaultEpsilon));
+}
+
+TensorId instance_norm(OnnxNode& node) {
+  const int64_t channels = node.build.shape(node.input())[normalize_axis(1, node.build.rank(node.input()))];
+  return lower::group_norm(node.build, node.input(), learned(node), channels,
+                           node.real("epsilon", kDefaultEpsilon));
+}
+
+TensorId group_norm(OnnxNode& node) {
+  node.ignore({"stash_type"});
+  return lower::group_norm(node.build, node.input(), learned(node), node.required<int64_t>("num_groups"),
+                           node.real("epsilon", kDefaultEpsilon));
+}
+
+TensorId layer_norm(OnnxNode& node) {
+  node.ignore({"stash_type"});
+  return lower::layer_norm(node.build, node.input(), learned(node), node.axis(-1),
+                           node.real("epsilon", kDefaultEpsilon));
+}
+
+TensorId lp_norm(OnnxNode& node) {
+  Importer& build = node.build;
+  node.expect("p", 2);
+  const TensorId length = build.add(Reduce{ReduceKind::L2, {node.axis(-1)}}, {node.input()});
+  const Function never_zero = Function::clamp(std::numeric_limits<float>::min(), kInfinity);
+  return build.binary(BinaryKind::Div, node.input(), build.unary(never_zero, length));
+}
+
+TensorId lrn(OnnxNode& node) {
+  const Lrn usual;
+  const Lrn op{node.required<int64_t>("size"), node.real("alpha", usual.alpha), node.real("beta", usual.beta),
+               node.real("bias", usual.bias)};
+  return node.build.add(op, {node.input()});
+}
+
+constexpr OperatorEntry kOperators[] = {
+    {"AveragePool", pool<PoolKind::Average>},
+    {"BatchNormalization", batch_norm},
+    {"Conv", conv},
+    {"ConvTranspose", conv_transpose},
+    {"Gemm", gemm},
+    {"GlobalAveragePool", global_pool<ReduceKind::Mean>},
+    {"GlobalMaxPool", global_pool<ReduceKind::Max>, OnCodes::Selects},
+    {"GroupNormalization", group_norm},
+    {"InstanceNormalization", instance_norm},
+    {"LRN", lrn},
+    {"LayerNormalization", layer_norm},
+    {"LpNormalization", lp_norm},
+    {"MatMul", matmul},
+    {"MaxPool", pool<PoolKind::Max>, OnCodes::Selects},
+};
+
+}  // namespace
+
+std::span<const OperatorEntry> layer_operators() { return kOperators; }
+
+}  // namespace qport::onnx_import

@@ -1,0 +1,162 @@
+// Operators that only rearrange, pick or repeat elements.
+#include <algorithm>
+#include <numeric>
+
+#include "converter/onnx/node.h"
+#include "ir/geometry.h"
+
+namespace qport::onnx_import {
+namespace {
+
+Integers first_axes(size_t count) {
+  Integers axes(count);
+  std::iota(axes.begin(), axes.end(), 0);
+  return axes;
+}
+
+Integers required_integers(OnnxNode& node, size_t index, std::string_view name) {
+  std::optional<Integers> values = node.integers_from(index, name);
+  require(values.has_value(), "its '{}' is missing", name);
+  return std::move(*values);
+}
+
+TensorId reshape(OnnxNode& node) {
+  Importer& build = node.build;
+  Reshape op{required_integers(node, 1, "shape")};
+  op.literal_zero = node.flag("allowzero") && std::ranges::count(op.shape, 0) > 0;
+  const bool computed = node.optional_input(1) && build.follows_sizes(node.input(1));
+  if (computed && !op.literal_zero) {
+    const Shape from = build.shape(node.input());
+    const size_t common = std::min(from.size(), op.shape.size());
+    for (size_t axis = 0; axis < common && op.shape[axis] == from[axis]; ++axis)
+      op.shape[axis] = Reshape::kCopy;
+  }
+  return build.add(op, {node.input()});
+}
+
+TensorId flatten(OnnxNode& node) { return lower::flatten(node.build, node.input(), node.integer("axis", 1)); }
+
+TensorId squeeze(OnnxNode& node) {
+  return lower::squeeze(node.build, node.input(), node.integers_from(1, "axes").value_or(Integers{}));
+}
+
+TensorId unsqueeze(OnnxNode& node) {
+  return lower::unsqueeze(node.build, node.input(), required_integers(node, 1, "axes"));
+}
+
+TensorId transpose(OnnxNode& node) {
+  Integers reversed = first_axes(node.build.rank(node.input()));
+  std::ranges::reverse(reversed);
+  return node.build.transpose(node.input(), node.find<Integers>("perm").value_or(reversed));
+}
+
+TensorId concat(OnnxNode& node) { return node.build.add(Concat{node.axis(1)}, node.inputs()); }
+
+TensorId split(OnnxNode& node) {
+  const int64_t axis = node.axis(0);
+  const int64_t parts = std::ssize(node.outputs());
+  node.expect("num_outputs", parts);
+  Integers sizes = node.integers_from(1, "split").value_or(Integers{});
+  if (sizes.empty()) {
+    int64_t left = node.build.shape(node.input())[axis];
+    const int64_t size = ceil_div(left, parts);
+    for (int64_t part = 0; part < parts; ++part) {
+      sizes.push_back(std::min(size, left));
+      left -= sizes.back();
+    }
+  }
+  require(std::ssize(sizes) == parts, "it has {} sizes for {} outputs", sizes.size(), parts);
+  const std::vector<TensorId> results = lower::split(node.build, node.input(), axis, sizes);
+  node.further_results.assign(results.begin() + 1, results.end());
+  return results.front();
+}
+
+TensorId slice(OnnxNode& node) {
+  const Shape shape = node.build.shape(node.input());
+  Slice op{.starts = required_integers(node, 1, "starts"), .ends = required_integers(node, 2, "ends")};
+  op.axes = node.integers_from(3, "axes").value_or(first_axes(op.starts.size()));
+  op.steps = node.integers_from(4, "steps").value_or(Integers(op.starts.size(), 1));
+  for (int64_t& axis : op.axes) axis = normalize_axis(axis, shape.size());
+  return node.build.add(op, {node.input()});
+}
+
+TensorId pad(OnnxNode& node) {
+  const int64_t rank = node.build.rank(node.input());
+  const Integers pads = required_integers(node, 1, "pads");
+  const Integers axes = node.integers_from(3, "axes").value_or(first_axes(rank));
+  require(pads.size() == 2 * axes.size(), "the pads {} are not two for each of {} axes", to_string(pads),
+          axes.size());
+  Pad op{Integers(rank), Integers(rank)};
+  for (size_t index = 0; index < axes.size(); ++index) {
+    const int64_t axis = normalize_axis(axes[index], rank);
+    op.before[axis] = pads[index];
+    op.after[axis] = pads[axes.size() + index];
+  }
+  op.mode = node.choice<PadMode>("mode", {{"constant", PadMode::Constant},
+                                          {"reflect", PadMode::Reflect},
+                                          {"edge", PadMode::Edge},
+                                          {"wrap", PadMode::Wrap}});
+  const float value = node.real_from(2, "value").value_or(0);
+  if (op.mode == PadMode::Constant) op.value = value;
+  return node.build.add(op, {node.input()});
+}
+
+// A single constant index is a slice, which every target has.
+TensorId gather(OnnxNode& node) {
+  Importer& build = node.build;
+  const int64_t axis = node.axis(0);
+  const int64_t size = build.shape(node.input())[axis];
+  const std::optional<Array> indices = build.value(node.input(1));
+  const Integers values = indices ? indices->to_integers() : Integers{};
+  for (const int64_t index : values) {
+    if (index < -size || index >= size) refuse("the index {} is outside an axis of {} cells", index, size);
+  }
+  if (values.size() != 1 || indices->shape().size() > 1) return build.add(Gather{axis}, node.inputs());
+  const int64_t end = values[0] == -1 ? std::numeric_limits<int64_t>::max() : values[0] + 1;
+  const TensorId picked = build.slice(node.input(), axis, values[0], end);
+  return indices->shape().empty() ? lower::squeeze(build, picked, {axis}) : picked;
+}
+
+TensorId expand(OnnxNode& node) {
+  return lower::expand(node.build, node.input(), required_integers(node, 1, "shape"));
+}
+
+TensorId tile(OnnxNode& node) {
+  return node.build.add(Tile{required_integers(node, 1, "repeats")}, {node.input()});
+}
+
+bool channels_first(OnnxNode& node) { return node.choice<bool>("mode", {{"DCR", false}, {"CRD", true}}); }
+
+TensorId depth_to_space(OnnxNode& node) {
+  return node.build.add(DepthToSpace{node.required<int64_t>("blocksize"), channels_first(node)},
+                        {node.input()});
+}
+
+TensorId space_to_depth(OnnxNode& node) {
+  const auto block = node.required<int64_t>("blocksize");
+  const TensorId result = node.build.add(SpaceToDepth{block}, {node.input()});
+  return channels_first(node) ? node.build.add(ChannelShuffle{block * block}, {result}) : result;
+}
+
+constexpr OperatorEntry kOperators[] = {
+    {"Concat", concat, OnCodes::Selects},
+    {"DepthToSpace", depth_to_space, OnCodes::Selects},
+    {"Expand", expand, OnCodes::Selects},
+    {"Flatten", flatten, OnCodes::Selects},
+    {"Gather", gather, OnCodes::Selects},
+    {"Pad", pad, OnCodes::Selects},
+    {"Reshape", reshape, OnCodes::Selects},
+    {"Slice", slice, OnCodes::Selects},
+    {"SpaceToDepth", space_to_depth, OnCodes::Selects},
+    {"Split", split, OnCodes::Selects},
+    {"Squeeze", squeeze, OnCodes::Selects},
+    {"Tile", tile, OnCodes::Selects},
+    {"Transpose", transpose, OnCodes::Selects},
+    {"Unsqueeze", unsqueeze, OnCodes::Selects},
+};
+
+}  // namespace
+
+std::span<const OperatorEntry> movement_operators() { return kOperators; }
+
+}  // namespace qport::onnx_import
