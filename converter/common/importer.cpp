@@ -66,9 +66,14 @@ void Importer::define(const std::string& name, TensorId id) {
   fold();
   names_[name] = id;
   Tensor& defined = graph().tensors[id];
-  if (is_constant(id) || !defined.origin.name.empty()) return;
+  if (has_value(id) || !defined.origin.name.empty()) return;
   defined.name = name;
   defined.origin.name = name;
+}
+
+bool Importer::is_constant(TensorId id) {
+  fold();
+  return has_value(id);
 }
 
 std::optional<Array> Importer::value(TensorId id) {
@@ -115,7 +120,7 @@ void Importer::fold() {
 
 // Returns whether the node is no longer needed.
 bool Importer::try_fold(Node& node) {
-  if (!std::ranges::all_of(node.inputs, [&](TensorId id) { return is_constant(id); })) return false;
+  if (!std::ranges::all_of(node.inputs, [&](TensorId id) { return has_value(id); })) return false;
   if (node.as<Convert>() && is_quantized(dtype(node.inputs[0])) && dtype(node.output) == DataType::F32) {
     codes_[node.output] = node.inputs[0];
     return false;

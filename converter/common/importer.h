@@ -30,7 +30,8 @@ class Importer : public Builder {
   void define(const std::string& name, TensorId id);
   bool is_defined(const std::string& name) const { return names_.contains(name); }
 
-  // The tensor's value, if it does not depend on the model's inputs.
+  // Whether the tensor is independent of the model's inputs, and if so its value.
+  bool is_constant(TensorId id);
   std::optional<Array> value(TensorId id);
   // The same, refusing a value that is not known. `role` is a name for messages, such as "the shape".
   Array known(TensorId id, std::string_view role);
@@ -53,7 +54,7 @@ class Importer : public Builder {
  private:
   bool try_fold(Node& node);
   bool try_move_codes(Node& node);
-  bool is_constant(TensorId id) const { return graph().constant(id) != nullptr || codes_.contains(id); }
+  bool has_value(TensorId id) const { return graph().constant(id) != nullptr || codes_.contains(id); }
   std::optional<Array> folded_value(TensorId id) const;
 
   WeightReader read_weight_;

@@ -20,6 +20,8 @@ TensorId with_rank_of(Importer& build, TensorId map, TensorId source) {
 }
 
 TensorId add_layer(Importer& build, const Operator& op, TensorId source, TensorId filter, OptionalId bias) {
+  require(build.is_constant(filter) && (!bias || build.is_constant(*bias)),
+          "its filter or bias depends on the input's values, but must be a constant");
   const int64_t channels = build.shape(filter)[0];
   if (!bias) bias = build.constant(Array({.shape = {channels}}));
   require(build.type(*bias).elements() == channels,
@@ -70,7 +72,7 @@ TensorId matmul(Importer& build, TensorId a, TensorId b) {
   require(build.rank(a) > 0 && build.rank(b) > 0, "a matrix product cannot take a scalar");
   if (build.rank(b) == 1) return squeeze(build, matmul(build, a, unsqueeze(build, b, {1})), {-1});
   if (build.rank(a) == 1) return squeeze(build, matmul(build, unsqueeze(build, a, {0}), b), {-2});
-  const bool is_weight = build.rank(b) == 2 && build.dtype(b) == DataType::F32 && build.value(b);
+  const bool is_weight = build.rank(b) == 2 && build.dtype(b) == DataType::F32 && build.is_constant(b);
   return is_weight ? dense(build, a, b, std::nullopt) : build.add(MatMul{}, {a, b});
 }
 

@@ -6,7 +6,6 @@
 #include <utility>
 
 #include "converter/passes/passes.h"
-#include "ir/verifier.h"
 #include "support/limits.h"
 #include "support/messages.h"
 
@@ -190,7 +189,7 @@ class Conversion {
     if (!offered_.insert(name).second) return;
     const TensorId id = build_.tensor(name);
     const bool real = build_.dtype(id) == DataType::F32 || is_quantized(build_.dtype(id));
-    if (real && !build_.value(id)) cuts_.push_back(name);
+    if (real && !build_.is_constant(id)) cuts_.push_back(name);
   }
 
   std::string explanation() const {
@@ -242,7 +241,7 @@ Graph import_model(const SourceModel& model, const ImportOptions& options) {
           kMaxNodes);
   Graph graph = lower_model(model, options);
   remove_dead_code(graph);
-  verify(graph);
+  make_layers_integer(graph);
   simplify(graph);
   return graph;
 }

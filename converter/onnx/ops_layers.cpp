@@ -122,7 +122,8 @@ TensorId gemm(OnnxNode& node) {
   const int64_t columns = build.shape(b)[1];
   const bool is_row =
       bias && (build.shape(*bias) == Shape{columns} || build.shape(*bias) == Shape{1, columns});
-  if (is_row && alpha == 1 && build.value(b) && build.value(*bias)) return lower::dense(build, a, b, bias);
+  if (is_row && alpha == 1 && build.is_constant(b) && build.is_constant(*bias))
+    return lower::dense(build, a, b, bias);
   const TensorId product = lower::affine(build, lower::matmul(build, a, b), alpha, 0);
   return bias ? build.binary(BinaryKind::Add, product, *bias) : product;
 }

@@ -60,9 +60,11 @@ TensorId reinterpret(Importer& build, TensorId codes, const Quantization& wanted
   if (own == wanted) return real;
   const TensorId steps = steps_of(build, codes, wanted);
   const TensorId gain = build.binary(BinaryKind::Div, steps, steps_of(build, codes, own));
+  const TensorId scaled = build.binary(BinaryKind::Mul, real, gain);
+  if (own.zero_points == wanted.zero_points && (own.zero_points.size() <= 1 || own.axis == wanted.axis))
+    return scaled;
   const TensorId own_zeros = zero_points_of(build, codes, own);
   const TensorId offset = build.binary(BinaryKind::Sub, own_zeros, zero_points_of(build, codes, wanted));
-  const TensorId scaled = build.binary(BinaryKind::Mul, real, gain);
   return build.binary(BinaryKind::Add, scaled, build.binary(BinaryKind::Mul, offset, steps));
 }
 

@@ -1,0 +1,73 @@
+#include <map>
+
+#include "converter/passes/passes.h"
+#include "converter/passes/patterns.h"
+
+namespace qport {
+namespace passes {
+namespace {
+
+bool has_channels_on(const TensorType& type, int64_t axis) {
+  return !type.quant.per_channel() || type.quant.axis == axis;
+}
+
+// An integer layer with an F32 result can write codes instead, if its residual is codes of that type too.
+bool let_layer_write(const Rewriter& build, Node& layer, const TensorType& result) {
+  const int64_t axis = layer_channel_axis(layer.op, result.rank());
+  if (!build.type(layer.inputs[kSource]).quantized() || !has_channels_on(result, axis)) return false;
+  if (!layer.has_residual()) return true;
+  const std::optional<TensorId> residual = codes_behind(build, layer.inputs[kResidual]);
+  if (!residual || build.type(*residual).dtype != result.dtype ||
+      !has_channels_on(build.type(*residual), axis))
+    return false;
+  layer.inputs[kResidual] = *residual;
+  return true;
+}
+
+// Fails if an operand is computed in float.
+bool let_node_read_codes(const Rewriter& build, Node& node) {
+  const bool is_pool = node.as<Pool>() || node.as<AdaptivePool>();
+  bool reads_codes = false;
+  for (TensorId& input : node.inputs) {
+    input = codes_behind(build, input).value_or(input);
+    const TensorType type = build.type(input);
+    if ((type.dtype == DataType::F32 && !build.value(input)) || (is_pool && !has_channels_on(type, 1)))
+      return false;
+    reads_codes |= type.quantized();
+  }
+  return reads_codes;
+}
+
+Replacement absorbed(Rewriter& build, const Node& convert) {
+  const TensorType result = build.type(convert.output);
+  if (const std::optional<TensorId> codes = codes_behind(build, convert.inputs[0])) {
+    return same_encoding(build.type(*codes), result) ? *codes : build.convert(*codes, encoding_of(result));
+  }
+  std::optional<Node> before = sole_producer(build, convert.inputs[0]);
+  if (!before) return std::nullopt;
+  const bool can_write =
+      is_layer(before->op) ? let_layer_write(build, *before, result) : let_node_read_codes(build, *before);
+  return can_write ? Replacement(add_as(build, *before, convert.output)) : std::nullopt;
+}
+
+}  // namespace
+}  // namespace passes
+
+bool absorb_conversions(Graph& graph) {
+  // Some tools quantize a tensor once for each reader. Merged, those Converts can be absorbed in the next
+  // round.
+  std::map<TensorId, TensorId> last_quantized;
+  return passes::rewrite_plain(graph, [&](Rewriter& build, const Node& node) -> passes::Replacement {
+    const TensorId x = node.inputs[0];
+    if (!node.as<Convert>() || graph.type(x).dtype != DataType::F32 || !graph.type(node.output).quantized())
+      return std::nullopt;
+    if (const passes::Replacement result = passes::absorbed(build, node)) return result;
+    const auto earlier = last_quantized.find(x);
+    if (earlier != last_quantized.end() && graph.type(earlier->second) == graph.type(node.output))
+      return earlier->second;
+    last_quantized[x] = node.output;
+    return std::nullopt;
+  });
+}
+
+}  // namespace qport

@@ -1,0 +1,134 @@
+#include <algorithm>
+
+#include "converter/passes/passes.h"
+#include "converter/passes/patterns.h"
+#include "runtime/reference/reference.h"
+
+namespace qport {
+namespace passes {
+namespace {
+
+std::optional<Node> transpose_to_last(const Rewriter& build, TensorId id) {
+  const std::optional<Node> node = build.producer_as<Transpose>(id);
+  const bool matches =
+      node && node->as<Transpose>()->order == kToChannelsLast && keeps_encoding(build.graph(), *node);
+  return matches ? node : std::nullopt;
+}
+
+// The operator that does to channels-first operands what this one does to channels-last ones.
+std::optional<Operator> for_channels_first(const Operator& op) {
+  using Result = std::optional<Operator>;
+  const auto moved = [](int64_t axis) { return kToChannelsLast[axis]; };
+  return std::visit(
+      Overloaded{
+          [](const Unary& same) -> Result { return same; },
+          [](const Binary& same) -> Result { return same; },
+          [](const Convert& same) -> Result { return same; },
+          [&](const Concat& concat) -> Result { return Concat{moved(concat.axis)}; },
+          [&](Slice slice) -> Result {
+            std::ranges::transform(slice.axes, slice.axes.begin(), moved);
+            return slice;
+          },
+          [](const Pad& pad) -> Result {
+            return Pad{permuted(pad.before, kToChannelsFirst), permuted(pad.after, kToChannelsFirst),
+                       pad.mode, pad.value};
+          },
+          [&](Reduce reduce) -> Result {
+            std::ranges::transform(reduce.axes, reduce.axes.begin(), moved);
+            std::ranges::sort(reduce.axes);
+            // Without both spatial axes, what is left is in the same order either way.
+            return reduce.keep_dims || reduce.axes == Shape{2, 3} ? Result(reduce) : std::nullopt;
+          },
+          [](const auto&) -> Result { return std::nullopt; },
+      },
+      op);
+}
+
+Shape with_four_axes(Shape shape) {
+  shape.insert(shape.begin(), 4 - shape.size(), 1);
+  return shape;
+}
+
+// Whether the channels-first twin of an operand can be had without moving data at run time.
+bool has_free_twin(const Rewriter& build, TensorId id) {
+  const Shape shape = with_four_axes(build.shape(id));
+  if (build.type(id).quant.per_channel()) return false;
+  return transpose_to_last(build, id) || real_constant(build, id) || shape[1] * shape[2] == 1;
+}
+
+TensorId twin(Rewriter& build, TensorId id) {
+  if (const std::optional<Node> transpose = transpose_to_last(build, id)) return transpose->inputs[0];
+  if (build.type(id).elements() == 1 && build.shape(id).empty()) return id;
+  const Shape last = with_four_axes(build.shape(id));
+  const Shape first = permuted(last, kToChannelsFirst);
+  const std::optional<Array> constant = real_constant(build, id);
+  if (!constant)
+    return build.add(Reshape{{last.size() == build.shape(id).size() ? Reshape::kCopy : 1, first[1], 1, 1}},
+                     {id});
+  const Array values = constant->reshaped(last);
+  return build.constant(reference::evaluate(Transpose{kToChannelsFirst}, {&values, 1}, {.shape = first}));
+}
+
+bool can_move(const Rewriter& build, const Node& node) {
+  const auto fits = [&](TensorId id) {
+    return build.shape(id).size() <= 4 && !build.type(id).quant.per_channel();
+  };
+  const auto is_map = [&](TensorId id) { return build.shape(id).size() == 4; };
+  return fits(node.output) && std::ranges::all_of(node.inputs, fits) &&
+         std::ranges::any_of(node.inputs, is_map) && for_channels_first(node.op);
+}
+
+// op(to_last(x)) becomes to_last(op(x)).
+Replacement sink(Rewriter& build, Node node) {
+  const auto is_transposed = [&](TensorId id) { return transpose_to_last(build, id).has_value(); };
+  const auto is_free = [&](TensorId id) { return has_free_twin(build, id); };
+  if (std::ranges::none_of(node.inputs, is_transposed) || !can_move(build, node) ||
+      !std::ranges::all_of(node.inputs, is_free)) {
+    return std::nullopt;
+  }
+  node.op = *for_channels_first(node.op);
+  for (TensorId& input : node.inputs) input = twin(build, input);
+  const TensorId result = add_as(build, node, node.output);
+  return build.shape(result).size() == 4 ? build.transpose(result, kToChannelsLast) : result;
+}
+
+// to_first(op(x)) becomes op(to_first(x)), for the whole chain that leads from a channels-last input.
+Replacement hoist(Rewriter& build, const Node& transpose) {
+  const auto is_constant = [&](TensorId id) { return real_constant(build, id).has_value(); };
+  std::vector<Node> chain;
+  TensorId x = transpose.inputs[0];
+  for (std::optional<Node> node = sole_producer(build, x); node && can_move(build, *node);
+       node = sole_producer(build, x)) {
+    const TensorId data = is_constant(node->inputs[0]) ? node->inputs.back() : node->inputs[0];
+    const auto constants = std::ranges::count_if(node->inputs, is_constant);
+    if (constants + 1 != std::ssize(node->inputs) || is_constant(data) || build.shape(data).size() != 4)
+      break;
+    chain.push_back(*node);
+    x = data;
+  }
+  if (chain.empty()) return std::nullopt;
+
+  TensorId moved = build.transpose(x, kToChannelsFirst);
+  for (auto node = chain.rbegin(); node != chain.rend(); ++node) {
+    for (TensorId& input : node->inputs) input = input == x ? moved : twin(build, input);
+    node->op = *for_channels_first(node->op);
+    x = node->output;
+    moved = add_as(build, *node, x);
+  }
+  return moved;
+}
+
+Replacement toward_channels_first(Rewriter& build, const Node& node) {
+  const Transpose* transpose = node.as<Transpose>();
+  if (transpose == nullptr) return sink(build, node);
+  if (transpose->order != kToChannelsFirst || !keeps_encoding(build.graph(), node)) return std::nullopt;
+  const std::optional<Node> inverse = transpose_to_last(build, node.inputs[0]);
+  return inverse ? inverse->inputs[0] : hoist(build, node);
+}
+
+}  // namespace
+}  // namespace passes
+
+bool cancel_transposes(Graph& graph) { return passes::rewrite_plain(graph, passes::toward_channels_first); }
+
+}  // namespace qport

@@ -1,8 +1,0 @@
-#include "converter/passes/passes.h"
-#include "support/messages.h"
-
-namespace qport {
-
-void simplify(Graph&) {}
-
-}  // namespace qport

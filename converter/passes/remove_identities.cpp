@@ -1,0 +1,89 @@
+#include <algorithm>
+
+#include "converter/passes/passes.h"
+#include "converter/passes/patterns.h"
+#include "ir/geometry.h"
+
+namespace qport {
+namespace passes {
+namespace {
+
+bool all_zero(const std::vector<int64_t>& values) {
+  return std::ranges::all_of(values, [](int64_t value) { return value == 0; });
+}
+
+// For a node whose result has the type of its first operand.
+bool does_nothing(const Node& node, const Shape& shape) {
+  return std::visit(
+      Overloaded{
+          [](const Reshape&) { return true; },
+          [](const Tile&) { return true; },
+          [](const Convert&) { return true; },
+          [](const Concat&) { return true; },
+          [](const Transpose& op) { return std::ranges::is_sorted(op.order); },
+          [](const Slice& op) {
+            return std::ranges::all_of(op.steps, [](int64_t step) { return step > 0; });
+          },
+          [](const Pad& op) { return all_zero(op.before); },
+          [](const Unary& op) {
+            return op.function.is_clamp() && op.function.low == -kInfinity && op.function.high == kInfinity;
+          },
+          [](const Reduce& op) { return op.axes.empty() && op.kind != ReduceKind::L2; },
+          [&](const Pool& op) {
+            return op.kernel == Size2{} && op.window.strides == Size2{} && op.window.pads == Pads{};
+          },
+          [&](const Resize& op) {
+            return resize_taps(op, spatial_size(shape)) == resize_taps(Resize{}, spatial_size(shape));
+          },
+          [](const auto&) { return false; },
+      },
+      node.op);
+}
+
+Replacement merge_transposes(Rewriter& build, const Node& first, const Transpose& second) {
+  const std::vector<int64_t> order = permuted(first.as<Transpose>()->order, second.order);
+  return std::ranges::is_sorted(order) ? first.inputs[0] : build.transpose(first.inputs[0], order);
+}
+
+// A size that the second reshape copies follows the first one's rule for it.
+Replacement merge_reshapes(Rewriter& build, const Node& first, const Node& second) {
+  const Shape result = build.shape(second.output);
+  if (result == build.shape(first.inputs[0])) return first.inputs[0];
+  if (element_count(result) == 0) return build.reshape(first.inputs[0], result);
+  Shape rule = second.as<Reshape>()->shape;
+  for (size_t axis = 0; axis < rule.size(); ++axis) {
+    if (rule[axis] != Reshape::kCopy) continue;
+    const int64_t earlier = first.as<Reshape>()->shape[axis];
+    const bool taken = earlier == Reshape::kRemaining && std::ranges::count(rule, Reshape::kRemaining) > 0;
+    rule[axis] = taken ? result[axis] : earlier;
+  }
+  return build.add(Reshape{rule}, first.inputs);
+}
+
+Replacement without_empty_parts(Rewriter& build, Node concat) {
+  const size_t dropped =
+      std::erase_if(concat.inputs, [&](TensorId id) { return build.type(id).elements() == 0; });
+  if (dropped == 0 || concat.inputs.empty()) return std::nullopt;
+  return add_as(build, concat, concat.output);
+}
+
+Replacement without_identity(Rewriter& build, const Node& node) {
+  const Graph& graph = build.graph();
+  const TensorId x = node.inputs[0];
+  if (graph.type(x) == graph.type(node.output) && does_nothing(node, graph.shape(x))) return x;
+  if (node.as<Concat>()) return without_empty_parts(build, node);
+
+  const std::optional<Node> before = build.producer(x);
+  if (!before || !keeps_encoding(graph, node) || !keeps_encoding(graph, *before)) return std::nullopt;
+  if (node.as<Transpose>() && before->as<Transpose>())
+    return merge_transposes(build, *before, *node.as<Transpose>());
+  if (node.as<Reshape>() && before->as<Reshape>()) return merge_reshapes(build, *before, node);
+  return std::nullopt;
+}
+
+}  // namespace
+}  // namespace passes
+
+bool remove_identities(Graph& graph) { return passes::rewrite_plain(graph, passes::without_identity); }
+
+}  // namespace qport
