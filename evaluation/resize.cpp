@@ -1,0 +1,157 @@
+#include "evaluation/resize.h"
+
+#include <algorithm>
+#include <cmath>
+
+namespace qport {
+namespace {
+
+constexpr int kWeightBits = 22;
+constexpr int32_t kHalf = 1 << (kWeightBits - 1);
+constexpr double kCropShare = 0.875;
+constexpr uint8_t kLetterboxGray = 114;
+
+// The source pixels from `first` on that make one resized pixel.
+struct Taps {
+  int64_t first = 0;
+  std::vector<int32_t> weights;
+};
+
+double filter_value(Interpolation interpolation, double distance) {
+  const double x = std::abs(distance);
+  if (interpolation == Interpolation::Bilinear) return std::max(0.0, 1 - x);
+  constexpr double kSharpness = -0.5;
+  if (x < 1) return ((kSharpness + 2) * x - (kSharpness + 3)) * x * x + 1;
+  return x < 2 ? (((x - 5) * x + 8) * x - 4) * kSharpness : 0;
+}
+
+// The filter widens when shrinking, so that every source pixel counts.
+Taps filter_taps(double centre, double scale, int64_t source_size, Interpolation interpolation) {
+  const double widening = std::max(scale, 1.0);
+  const double reach = widening * (interpolation == Interpolation::Bicubic ? 2 : 1);
+  const auto first = std::max<int64_t>(0, static_cast<int64_t>(std::floor(centre - reach + 0.5)));
+  const auto end = std::min(source_size, static_cast<int64_t>(std::floor(centre + reach + 0.5)));
+  std::vector<double> weights;
+  double total = 0;
+  for (int64_t at = first; at < end; ++at) {
+    weights.push_back(filter_value(interpolation, (static_cast<double>(at) - centre + 0.5) * (1 / widening)));
+    total += weights.back();
+  }
+  Taps taps{.first = first};
+  for (const double weight : weights) {
+    taps.weights.push_back(static_cast<int32_t>(std::lround(weight / total * (1 << kWeightBits))));
+  }
+  return taps;
+}
+
+std::vector<Taps> axis_taps(int64_t source_size, ResizedAxis axis, Interpolation interpolation) {
+  const double scale = static_cast<double>(source_size) / static_cast<double>(axis.size);
+  std::vector<Taps> taps;
+  if (interpolation == Interpolation::Nearest) {
+    double centre = scale / 2;  // summed and not multiplied, so that ties fall as Pillow's do
+    for (int64_t at = 0; at < axis.first + axis.count; ++at, centre += scale) {
+      const int64_t nearest = std::min(static_cast<int64_t>(centre), source_size - 1);
+      if (at >= axis.first) taps.push_back({nearest, {1 << kWeightBits}});
+    }
+    return taps;
+  }
+  for (int64_t at = axis.first; at < axis.first + axis.count; ++at) {
+    taps.push_back(filter_taps((static_cast<double>(at) + 0.5) * scale, scale, source_size, interpolation));
+  }
+  return taps;
+}
+
+uint8_t to_byte(int32_t sum) { return static_cast<uint8_t>(std::clamp(sum >> kWeightBits, 0, 255)); }
+
+template <int Channels>
+void resize_row(const uint8_t* row, const std::vector<Taps>& columns, uint8_t* result) {
+  for (const Taps& taps : columns) {
+    for (int channel = 0; channel < Channels; ++channel) {
+      const uint8_t* pixel = row + taps.first * Channels + channel;
+      int32_t sum = kHalf;
+      for (size_t tap = 0; tap < taps.weights.size(); ++tap) sum += pixel[tap * Channels] * taps.weights[tap];
+      *result++ = to_byte(sum);
+    }
+  }
+}
+
+void blend_rows(const uint8_t* row, const std::vector<int32_t>& weights, std::span<uint8_t> result) {
+  std::vector<int32_t> sums(result.size(), kHalf);
+  for (const int32_t weight : weights) {
+    for (int32_t& sum : sums) sum += *row++ * weight;
+  }
+  std::ranges::transform(sums, result.begin(), to_byte);
+}
+
+ResizedAxis centred(int64_t size, int64_t count) {
+  return {size, static_cast<int64_t>(std::nearbyint(static_cast<double>(size - count) / 2)), count};
+}
+
+Picture crop_centre(const Picture& picture, int64_t height, int64_t width, Interpolation interpolation) {
+  auto rows = static_cast<int64_t>(static_cast<double>(height) / kCropShare);
+  auto columns = static_cast<int64_t>(static_cast<double>(width) / kCropShare);
+  if (rows * picture.width >= columns * picture.height) {
+    columns = rows * picture.width / picture.height;
+  } else {
+    rows = columns * picture.height / picture.width;
+  }
+  return resize(picture, centred(rows, height), centred(columns, width), interpolation);
+}
+
+Picture letterbox(const Picture& picture, int64_t height, int64_t width, Interpolation interpolation) {
+  const Picture inner = scale_into(picture, height, width, interpolation);
+  const int64_t channels = picture.channels;
+  Picture boxed{height, width, channels, std::vector<uint8_t>(height * width * channels, kLetterboxGray)};
+  const int64_t top = (height - inner.height) / 2;
+  const int64_t left = (width - inner.width) / 2;
+  for (int64_t row = 0; row < inner.height; ++row) {
+    std::copy_n(&inner.pixels[row * inner.width * channels], inner.width * channels,
+                &boxed.pixels[((top + row) * width + left) * channels]);
+  }
+  return boxed;
+}
+
+}  // namespace
+
+Picture resize(const Picture& picture, ResizedAxis rows, ResizedAxis columns, Interpolation interpolation) {
+  const std::vector<Taps> row_taps = axis_taps(picture.height, rows, interpolation);
+  const std::vector<Taps> column_taps = axis_taps(picture.width, columns, interpolation);
+  const int64_t line = columns.count * picture.channels;
+  const int64_t top = row_taps.front().first;
+  const int64_t bottom = row_taps.back().first + std::ssize(row_taps.back().weights);
+
+  // Width first, rounding to bytes in between.
+  std::vector<uint8_t> narrowed((bottom - top) * line);
+  for (int64_t row = top; row < bottom; ++row) {
+    const uint8_t* source = &picture.pixels[row * picture.width * picture.channels];
+    (picture.channels == 1 ? resize_row<1> : resize_row<3>)(source, column_taps,
+                                                            &narrowed[(row - top) * line]);
+  }
+  Picture result{rows.count, columns.count, picture.channels, std::vector<uint8_t>(rows.count * line)};
+  for (int64_t row = 0; row < rows.count; ++row) {
+    blend_rows(&narrowed[(row_taps[row].first - top) * line], row_taps[row].weights,
+               std::span(result.pixels).subspan(row * line, line));
+  }
+  return result;
+}
+
+Picture scale_into(const Picture& picture, int64_t height, int64_t width, Interpolation interpolation) {
+  const double scale = std::min(static_cast<double>(height) / static_cast<double>(picture.height),
+                                static_cast<double>(width) / static_cast<double>(picture.width));
+  const auto scaled = [&](int64_t size) {
+    return std::max<int64_t>(1, static_cast<int64_t>(std::nearbyint(static_cast<double>(size) * scale)));
+  };
+  return resize(picture, {scaled(picture.height)}, {scaled(picture.width)}, interpolation);
+}
+
+Picture fit_picture(const Picture& picture, int64_t height, int64_t width, ImageFit fit,
+                    Interpolation interpolation) {
+  switch (fit) {
+    case ImageFit::Crop: return crop_centre(picture, height, width, interpolation);
+    case ImageFit::Letterbox: return letterbox(picture, height, width, interpolation);
+    case ImageFit::Stretch: break;
+  }
+  return resize(picture, {height}, {width}, interpolation);
+}
+
+}  // namespace qport

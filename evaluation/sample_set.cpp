@@ -1,0 +1,197 @@
+#include "evaluation/sample_set.h"
+
+#include <algorithm>
+
+#include "evaluation/preprocess.h"
+#include "support/messages.h"
+
+namespace qport {
+namespace {
+
+std::string input_names(const Graph& model) {
+  std::vector<std::string> names;
+  for (const Port& port : model.inputs) names.push_back(text("'{}'", port.name));
+  return join(names);
+}
+
+// A file's name may hold '=' too, so the prefix counts only when it names an input.
+bool assign_by_name(const std::string& source, const Graph& model, std::vector<Path>& paths) {
+  for (size_t input = 0; input < paths.size(); ++input) {
+    const std::string& name = model.inputs[input].name;
+    if (!source.starts_with(name + "=")) continue;
+    require(paths[input].empty(), "the input '{}' is given twice", name);
+    paths[input] = source.substr(name.size() + 1);
+    return true;
+  }
+  std::error_code ignored;
+  const size_t equals = source.find('=');
+  require(equals == std::string::npos || std::filesystem::exists(source, ignored),
+          "{} is not a file, and the model has no input '{}'; it has {}", source, source.substr(0, equals),
+          input_names(model));
+  return false;
+}
+
+// Folders with equally many files are paired in order, so a faulty file takes its partners out with it.
+void skip_partners(std::vector<std::vector<SampleFile>>& surveys,
+                   const std::vector<FolderListing>& listings) {
+  for (size_t input = 0; input < surveys.size(); ++input) {
+    std::vector<SampleFile>& files = surveys[input];
+    for (const std::vector<SampleFile>& partners : surveys) {
+      if (partners.size() != files.size() || files.size() == 1) continue;
+      for (size_t index = 0; index < files.size(); ++index) {
+        if (!files[index].fault.empty() || partners[index].fault.empty()) continue;
+        files[index].fault =
+            text("{} has lost its partner", (listings[input].root / files[index].name).string());
+      }
+    }
+  }
+}
+
+}  // namespace
+
+std::vector<Path> assign_sources(const std::vector<std::string>& sources, const Graph& model) {
+  std::vector<Path> paths(model.inputs.size());
+  std::vector<Path> unnamed;
+  for (const std::string& source : sources) {
+    if (!assign_by_name(source, model, paths)) unnamed.emplace_back(source);
+  }
+  if (sources.size() == 1 && unnamed.size() == 1 && paths.size() > 1) {
+    std::error_code ignored;
+    for (size_t input = 0; input < paths.size(); ++input) {
+      const Path subfolder = unnamed.front() / Path(model.inputs[input].name).relative_path();
+      if (std::filesystem::is_directory(subfolder, ignored)) paths[input] = subfolder;
+    }
+    if (std::ranges::count(paths, Path()) == 0) return paths;
+  }
+  require(sources.size() == paths.size(),
+          "the model has {} input(s) ({}), but {} path(s) are given; give NAME=PATH for each input, or one "
+          "folder with a subfolder named for each",
+          paths.size(), input_names(model), sources.size());
+  auto next = unnamed.begin();
+  for (Path& path : paths) {
+    if (path.empty() && next != unnamed.end()) path = *next++;
+  }
+  return paths;
+}
+
+std::optional<int64_t> class_count(const Graph& model) {
+  if (model.inputs.empty() || model.outputs.empty()) return std::nullopt;
+  const Shape& input = model.shape(model.inputs.front().tensor);
+  const TensorType& output = model.type(model.outputs.front().tensor);
+  const int64_t batch = input.empty() ? 1 : input.front();
+  if (batch == 0 || output.rank() == 0 || (output.dtype != DataType::F32 && !output.quantized()))
+    return std::nullopt;
+  const int64_t classes = output.elements() / batch;
+  const bool one_row_each =
+      (batch == 1 || output.shape.front() == batch) && std::ranges::count(output.shape, classes) > 0;
+  return one_row_each && classes > 1 ? std::optional(classes) : std::nullopt;
+}
+
+SampleSet::SampleSet(const Graph& model, const SampleOptions& options) {
+  require(!model.inputs.empty(), "the model has no inputs, so it cannot take samples");
+  std::vector<FolderListing> listings;
+  for (const Path& path : assign_sources(options.sources, model)) listings.push_back(list_samples(path));
+  open_feeds(model, options, listings);
+  prepare(model, options.preprocessing);
+  if (has_pictures()) warn_of_doubtful_normalization(options.preprocessing);
+
+  const std::optional<int64_t> classes = class_count(model);
+  Labels labels;
+  if (options.labels) {
+    require(classes.has_value(),
+            "{} cannot be used: the model's first output {} is not a row of class scores",
+            options.labels->string(), to_string(model.shape(model.outputs.front().tensor)));
+    labels = read_labels(*options.labels, listings[leader_], leading_feed().files(), *classes);
+  } else if (classes && !options.exact) {
+    labels = labels_from_folders(listings[leader_], leading_feed().files(), *classes);
+  }
+  labels_ = std::make_shared<const Labels>(std::move(labels));
+}
+
+void SampleSet::open_feeds(const Graph& model, const SampleOptions& options,
+                           const std::vector<FolderListing>& listings) {
+  std::vector<TensorType> types;
+  std::vector<std::vector<SampleFile>> surveys;
+  stored_as_.resize(listings.size());
+  for (size_t input = 0; input < listings.size(); ++input) {
+    TensorType& type = types.emplace_back(model.type(model.inputs[input].tensor));
+    if (options.exact && !type.layout.plain() && has_npy_extension(listings[input].files.front())) {
+      stored_as_[input] = type;
+      type.shape = stored_shape(type.shape, type.layout);
+    }
+    type.layout = {};
+    surveys.push_back(survey_files(listings[input], type, options.exact));
+  }
+  skip_partners(surveys, listings);
+  for (size_t input = 0; input < listings.size(); ++input) {
+    feeds_.emplace_back(listings[input].root, std::move(surveys[input]), types[input]);
+    if (feeds_.back().batches() > size()) leader_ = input;
+  }
+  for (size_t input = 0; input < feeds_.size(); ++input) {
+    const size_t batches = feeds_[input].batches();
+    require(
+        batches == size() || batches == 1,
+        "the input '{}' has samples for {} runs, but '{}' has them for {}; give each the same number, or one",
+        model.inputs[input].name, batches, model.inputs[leader_].name, size());
+  }
+}
+
+void SampleSet::prepare(const Graph& model, const Preprocessing& chosen) {
+  require(model.inputs.size() == feeds_.size(), "it has {} input(s), but the samples are for {}",
+          model.inputs.size(), feeds_.size());
+  for (size_t input = 0; input < feeds_.size(); ++input) {
+    if (stored_as_[input]) continue;
+    const Port& port = model.inputs[input];
+    within(text("input '{}'", port.name), [&] { feeds_[input].prepare(model.type(port.tensor), chosen); });
+  }
+}
+
+SampleSet SampleSet::adapted(const Graph& model, const Preprocessing& chosen) const {
+  SampleSet copy = *this;
+  copy.prepare(model, chosen);
+  return copy;
+}
+
+std::vector<Array> SampleSet::load(size_t index) const {
+  std::vector<Array> inputs;
+  for (size_t input = 0; input < feeds_.size(); ++input) {
+    const Array values = feeds_[input].load(index % feeds_[input].batches());
+    inputs.push_back(stored_as_[input] ? values.viewed_as(*stored_as_[input]).in_layout({}) : values);
+  }
+  return inputs;
+}
+
+std::vector<std::optional<int64_t>> SampleSet::labels(size_t index) const {
+  if (!has_labels()) return {};
+  std::vector<std::optional<int64_t>> labels(batch());
+  std::copy_n(labels_->of_rows.begin() + static_cast<int64_t>(index) * batch(), rows_in(index),
+              labels.begin());
+  return labels;
+}
+
+int64_t SampleSet::rows_in(size_t index) const {
+  return std::min(batch(), rows() - static_cast<int64_t>(index) * batch());
+}
+
+std::string SampleSet::row_name(int64_t row) const {
+  const SampleFile& file = leading_feed().file_of(row);
+  return file.rows == 1 ? file.name : text("{}[{}]", file.name, row - file.first_row);
+}
+
+std::optional<Path> SampleSet::picture_of(int64_t row) const {
+  const SampleFile& file = leading_feed().file_of(row);
+  return file.picture ? std::optional(leading_feed().path_of(file)) : std::nullopt;
+}
+
+bool SampleSet::has_pictures() const { return std::ranges::any_of(feeds_, &Feed::has_pictures); }
+
+std::string SampleSet::class_name(int64_t label) const {
+  return label < std::ssize(labels_->class_names) ? labels_->class_names[label] : text("class {}", label);
+}
+
+const Preprocessing& SampleSet::preprocessing() const {
+  const auto with_pictures = std::ranges::find_if(feeds_, &Feed::has_pictures);
+  return (with_pictures == feeds_.end() ? leading_feed() : *with_pictures).preprocessing();
+}
+
+}  // namespace qport
