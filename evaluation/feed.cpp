@@ -24,7 +24,7 @@ bool differs_only_in_size(const Shape& row, const Shape& input) {
 
 void survey_npy(const Path& path, const Shape& input, bool exact, SampleFile& file) {
   const Shape shape = NpyFile::open(path).shape();
-  if (shape == input) {
+  if (same_but_for_unit_axes(shape, input)) {
     file.rows = batch_of(input);
     return;
   }
@@ -48,6 +48,12 @@ bool is_picture(const Path& path) {
 }
 
 }  // namespace
+
+bool same_but_for_unit_axes(Shape first, Shape second) {
+  std::erase(first, 1);
+  std::erase(second, 1);
+  return first == second;
+}
 
 std::vector<SampleFile> survey_files(const FolderListing& listing, const TensorType& input, bool exact) {
   std::vector<SampleFile> files;

@@ -19,6 +19,9 @@ struct SampleFile {
   std::string fault;  // why it cannot be used; empty when it can
 };
 
+// Some formats pad every shape to four axes, so axes of size 1 may come and go.
+bool same_but_for_unit_axes(Shape first, Shape second);
+
 // Reads every file of the listing, to learn how many rows it holds or what is wrong with it. When exact, a
 // .npy file must hold whole batches of the input's own size.
 std::vector<SampleFile> survey_files(const FolderListing& listing, const TensorType& input, bool exact);

@@ -73,11 +73,10 @@ std::vector<OutputPart> cut_at_drop(const std::vector<IndexProfile>& profiles, i
 
 double wilson_bound(const Proportion& share, double direction) {
   if (share.trials == 0) return 0;
-  constexpr double kZ = 1.959964;
   const auto n = static_cast<double>(share.trials);
   const double p = static_cast<double>(share.hits) / n;
-  const double spread = kZ * std::sqrt(p * (1 - p) / n + kZ * kZ / (4 * n * n));
-  return 100 * std::clamp((p + kZ * kZ / (2 * n) + direction * spread) / (1 + kZ * kZ / n), 0.0, 1.0);
+  const double spread = kZ95 * std::sqrt(p * (1 - p) / n + kZ95 * kZ95 / (4 * n * n));
+  return 100 * std::clamp((p + kZ95 * kZ95 / (2 * n) + direction * spread) / (1 + kZ95 * kZ95 / n), 0.0, 1.0);
 }
 
 }  // namespace

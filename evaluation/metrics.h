@@ -50,7 +50,8 @@ std::vector<OutputPart> find_parts(std::span<const Array> examples);
 
 // The deviation of one output, whole and in its parts.
 struct OutputDeviation {
-  explicit OutputDeviation(std::vector<OutputPart> slices = {});
+  OutputDeviation() = default;
+  explicit OutputDeviation(std::vector<OutputPart> slices);
 
   void add(const Array& expected, const Array& actual);
   void merge(const OutputDeviation& other);
@@ -65,6 +66,8 @@ struct OutputDeviation {
 int64_t top_class(std::span<const float> scores);
 // Whether fewer than k classes come before the label. Of equal scores, the earlier class comes first.
 bool in_top_k(std::span<const float> scores, int64_t label, int64_t k);
+
+inline constexpr double kZ95 = 1.959964;  // standard deviations to each side of a 95% interval
 
 // A share of trials, with its 95% Wilson interval. All three are in percent.
 struct Proportion {

@@ -1,0 +1,57 @@
+// The steps of each command, apart from how they are asked for. docs/commands.md describes them for users.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "converter/converter.h"
+#include "quantizer/quantizer.h"
+#include "report/views/json.h"
+
+namespace qport {
+
+// What the flags say. Each command reads the fields that it has flags for.
+struct Request {
+  Path model;
+  std::vector<Path> other_models;
+  ImportOptions import;
+  Path output;
+
+  std::vector<std::string> samples;  // "[NAME=]PATH", from --calib, --data or --input
+  std::optional<Path> labels;
+  Preprocessing preprocessing;
+  bool imagenet_preset = false;
+
+  std::string target{kNativeTarget};
+  std::optional<int> api_level;
+  std::optional<Layout> io_layout;
+  QuantizeOptions quantize;
+  std::optional<double> min_sqnr;
+  std::optional<double> max_drop;
+  std::optional<Path> report;
+
+  std::string isa;
+  std::string algorithm;
+  std::optional<int> runs;
+  bool layers = false;
+
+  // The image flags, laid over the preset and then over what a model remembers.
+  Preprocessing preprocessing_over(const Preprocessing& remembered) const;
+};
+
+struct Outcome {
+  std::string text;
+  Json json;
+  std::vector<std::string> missed_limits;
+};
+
+Outcome convert_command(const Request& request);
+Outcome quantize_command(const Request& request);
+Outcome export_command(const Request& request);
+Outcome run_command(const Request& request);
+Outcome compare_command(const Request& request);
+Outcome inspect_command(const Request& request);
+Outcome bench_command(const Request& request);
+
+}  // namespace qport

@@ -1,0 +1,99 @@
+#include <algorithm>
+
+#include "apps/commands.h"
+#include "apps/models.h"
+#include "evaluation/preprocess.h"
+#include "report/views/views.h"
+#include "support/messages.h"
+
+namespace qport {
+namespace {
+
+// Unless sizes are given, a source model takes those that a converted one was made for, if it can.
+Model open_source(const Path& path, const Request& request, const Graph* converted) {
+  if (converted != nullptr && request.import.input_shapes.empty()) {
+    ImportOptions borrowed = request.import;
+    for (const Port& port : converted->inputs)
+      borrowed.input_shapes.push_back({.shape = converted->shape(port.tensor)});
+    try {
+      return open_model(path, borrowed);
+    } catch (const Refusal&) {
+      return open_model(path, request.import);
+    }
+  }
+  return open_model_for(path, request.import, request.samples);
+}
+
+// The first .qpm, or failing that, the first export. Null when there is neither.
+const Graph* first_converted(const std::vector<Model>& models) {
+  auto found = std::ranges::find(models, "qpm", &Model::format);
+  if (found == models.end())
+    found = std::ranges::find_if(models, [](const Model& model) { return !model.format.empty(); });
+  return found == models.end() ? nullptr : &found->graph;
+}
+
+std::vector<Model> open_models(const std::vector<Path>& paths, const Request& request) {
+  std::vector<Model> models(paths.size());
+  for (size_t index = 0; index < paths.size(); ++index) {
+    if (!is_source_model(paths[index])) models[index] = open_model(paths[index], request.import);
+  }
+  const Graph* converted = first_converted(models);
+  for (size_t index = 0; index < paths.size(); ++index) {
+    if (models[index].format.empty()) models[index] = open_source(paths[index], request, converted);
+  }
+  return models;
+}
+
+// The file's name alone, unless two models share it.
+std::string short_name(const Path& path, const std::vector<Path>& paths) {
+  const auto last_part = [](const Path& of) {
+    return of.has_filename() ? of.filename() : of.parent_path().filename();
+  };
+  return std::ranges::count(paths, last_part(path), last_part) == 1 ? last_part(path) : path;
+}
+
+std::vector<ComparedModel> prepare_models(const std::vector<Path>& paths, const Request& request) {
+  std::vector<Model> models = open_models(paths, request);
+  Preprocessing borrowed;
+  for (const Model& model : models) {
+    if (borrowed == Preprocessing{}) borrowed = model.graph.preprocessing;
+  }
+  const auto preprocessing_of = [&](const Model& model) {
+    return request.preprocessing_over(overlay(model.graph.preprocessing, borrowed));
+  };
+  const SampleSet samples(models.front().graph,
+                          {request.samples, preprocessing_of(models.front()), request.labels});
+  std::vector<ComparedModel> compared;
+  for (size_t index = 0; index < models.size(); ++index) {
+    Model& model = models[index];
+    SampleSet own =
+        within(paths[index].string(), [&] { return samples.adapted(model.graph, preprocessing_of(model)); });
+    compared.push_back(
+        {short_name(paths[index], paths), model.format, model.bytes, std::move(model.graph), std::move(own)});
+  }
+  return compared;
+}
+
+}  // namespace
+
+Outcome compare_command(const Request& request) {
+  std::vector<Path> paths = {request.model};
+  paths.insert(paths.end(), request.other_models.begin(), request.other_models.end());
+  if (request.report) {
+    for (const Path& path : paths) check_output_file(*request.report, path);
+  }
+  const Comparison comparison =
+      compare_models(prepare_models(paths, request), {request.min_sqnr, request.max_drop, request.isa});
+  Outcome outcome{terminal_view(comparison), json_view(comparison)};
+  if (request.report) {
+    write_file(*request.report, html_view(comparison));
+    outcome.text += text("Wrote {}\n", request.report->string());
+  }
+  for (const ModelResult& model : comparison.others()) {
+    outcome.missed_limits.insert(outcome.missed_limits.end(), model.missed_limits.begin(),
+                                 model.missed_limits.end());
+  }
+  return outcome;
+}
+
+}  // namespace qport

@@ -1,0 +1,240 @@
+#include "report/diagnosis.h"
+
+#include <algorithm>
+
+#include "evaluation/preprocess.h"
+#include "report/preprocessing_search.h"
+#include "report/verdict.h"
+#include "report/views/figures.h"
+#include "support/text.h"
+
+namespace qport {
+namespace {
+
+constexpr double kPoorTop1 = 70;  // percent; below it, other preprocessing is worth a try
+constexpr double kUselessTop1 = 25;
+constexpr double kHiddenDb = 6;        // how far a part must lie below its whole output
+constexpr double kClippedPercent = 1;  // calibration itself leaves less than this outside a range
+constexpr double kHalfDb = 3;
+constexpr double kStandOutDb = 6;
+constexpr size_t kMostSensitiveLayers = 3;
+
+using MaybeFinding = std::optional<Finding>;
+
+// One word for the shell, and a pattern that matches only this name.
+std::string pattern_for(const std::string& name) {
+  std::string word = "'";
+  for (const char letter : name) {
+    if (std::string_view("*?[]\\").find(letter) != std::string_view::npos) word += '\\';
+    word += letter == '\'' ? std::string("'\\''") : std::string(1, letter);
+  }
+  return word + "'";
+}
+
+MaybeFinding shifted_labels(const ModelResult& reference) {
+  const ClassScores& scores = reference.classes.value();
+  const bool above = scores.one_above.hits > scores.one_below.hits;
+  const Proportion& shifted = above ? scores.one_above : scores.one_below;
+  if (shifted.lower_bound() < std::max(scores.top1.upper_bound(), kUselessTop1)) return std::nullopt;
+  return Finding{.cause = "shifted_labels",
+                 .message = text("Top-1 is {}, but would be {} if every label were one {}.",
+                                 percent_text(scores.top1.percent()), percent_text(shifted.percent()),
+                                 above ? "higher" : "lower"),
+                 .advice = above ? "The model may count a background class first. Add 1 to each label."
+                                 : "The labels may count from 1. Subtract 1 from each."};
+}
+
+MaybeFinding wrong_preprocessing(const ComparedModel& reference, const std::string& isa) {
+  if (!reference.samples.has_pictures()) return std::nullopt;
+  const std::optional<BetterPreprocessing> better = find_better_preprocessing(reference, isa);
+  if (!better) return std::nullopt;
+  return Finding{
+      .cause = "wrong_preprocessing",
+      .message = text("The preprocessing is probably not the one it was trained with: another raises its "
+                      "top-1 from {} to {} on {} of the samples.",
+                      percent_text(better->before.percent()), percent_text(better->after.percent()),
+                      better->after.trials),
+      .advice = "Quantize and compare again with",
+      .flags = to_flags(better->preprocessing)};
+}
+
+MaybeFinding diagnose_reference(const ComparedModel& reference, const ModelResult& result,
+                                const std::string& isa) {
+  if (!result.labelled() || result.classes->top1.percent() >= kPoorTop1) return std::nullopt;
+  if (MaybeFinding finding = shifted_labels(result)) return finding;
+  if (MaybeFinding finding = wrong_preprocessing(reference, isa)) return finding;
+  const double chance = 100 / static_cast<double>(class_count(reference.graph).value());
+  if (result.classes->top1.lower_bound() > chance && result.classes->top1.percent() > kUselessTop1)
+    return std::nullopt;
+  return Finding{.cause = "poor_reference",
+                 .message = text("Its top-1 is only {}, before any quantization.",
+                                 percent_text(result.classes->top1.percent())),
+                 .advice =
+                     "Check that the labels number the classes as the model does, and that the samples are "
+                     "prepared as in training."};
+}
+
+MaybeFinding preprocessing_mismatch(const ComparedModel& reference, const ComparedModel& model) {
+  if (!model.samples.has_pictures()) return std::nullopt;
+  const Preprocessing& used = model.samples.preprocessing();
+  const Shape& input = model.graph.shape(model.graph.inputs.front().tensor);
+  if (has_quantized_tensors(model.graph) && image_layout(input, used.layout)) {
+    const Preprocessing recorded = resolve_preprocessing(overlay(model.graph.preprocessing, used), input);
+    if (recorded.color != used.color || recorded.mean != used.mean || recorded.deviation != used.deviation) {
+      return Finding{
+          .cause = "preprocessing_mismatch",
+          .message = text("It was calibrated with {}, but is now given {}, so its ranges may not fit.",
+                          to_flags(recorded), to_flags(used)),
+          .advice = "Leave the image flags out of compare, or quantize again with",
+          .flags = to_flags(used)};
+    }
+  }
+  if (used == reference.samples.preprocessing()) return std::nullopt;
+  return Finding{
+      .cause = "preprocessing_mismatch",
+      .message = text("It is given {}, but the reference is given {}, so the two see different inputs.",
+                      to_flags(used), to_flags(reference.samples.preprocessing())),
+      .advice = "To measure quantization alone, quantize it again with",
+      .flags = to_flags(reference.samples.preprocessing())};
+}
+
+MaybeFinding not_finite(const ModelResult& model) {
+  for (const OutputResult& output : model.outputs) {
+    if (output.deviation.whole.broken == 0) continue;
+    return Finding{
+        .cause = "not_finite",
+        .message = text("In the output '{}', {} values are NaN or infinite in only one of the two models.",
+                        output.name, output.deviation.whole.broken),
+        .advice =
+            "Look for such values in the samples, and for a division or logarithm of a value that rounds to "
+            "zero."};
+  }
+  return std::nullopt;
+}
+
+std::string sqnr_goal(const ModelResult& model) {
+  return text("--min-sqnr {:.0f}", std::max(kGoodSqnrDb, model.worst_sqnr_db() + kStandOutDb));
+}
+
+MaybeFinding hidden_damage(const ModelResult& model) {
+  for (const OutputResult& output : model.outputs) {
+    const OutputDeviation& deviation = output.deviation;
+    if (deviation.parts.empty()) continue;
+    const auto worst = std::ranges::min_element(deviation.of_parts, {}, &Deviation::sqnr_db);
+    if (worst->sqnr_db() >= kGoodSqnrDb || worst->sqnr_db() > deviation.whole.sqnr_db() - kHiddenDb) continue;
+    const OutputPart& part = deviation.parts[worst - deviation.of_parts.begin()];
+    return Finding{.cause = "hidden_damage",
+                   .message = text(
+                       "The output '{}' has {} as a whole, but that hides its {} {}, which have only {}.",
+                       output.name, decibel_text(deviation.whole.sqnr_db()),
+                       part.scores ? "scores" : "small values", part.label(), decibel_text(worst->sqnr_db())),
+                   .advice = "A limit applies to each part. Quantize again with",
+                   .flags = sqnr_goal(model)};
+  }
+  return std::nullopt;
+}
+
+// Clipping counts only where it is most of a layer's error, and that error is much of the outputs'.
+MaybeFinding out_of_range(const LayerAnalysis& analysis) {
+  const auto harmed = [&](const LayerResult& layer) {
+    return layer.clipped.percent() > kClippedPercent && layer.clipping_noise > layer.alone.noise / 2 &&
+           layer.output_sqnr_db.value_or(kIdenticalDb) < analysis.output_sqnr_db + 2 * kStandOutDb;
+  };
+  const auto first = std::ranges::find_if(analysis.layers, harmed);
+  if (first == analysis.layers.end()) return std::nullopt;
+  const auto later = std::count_if(first + 1, analysis.layers.end(), harmed);
+  return Finding{
+      .cause = "out_of_range",
+      .message = text("The data lies outside the calibrated range: {} of the values of {}'{}' are clipped{}.",
+                      percent_text(first->clipped.percent()), first->input ? "the input " : "", first->name,
+                      later > 0 ? text(", and {} later layer(s) clip too", later) : ""),
+      .advice = "Calibrate on samples like these. If they already are, keep the whole range with",
+      .flags = "--method minmax"};
+}
+
+// A tensor that is hard to round shows in its producer and in its readers, so a few layers may stand out
+// together.
+MaybeFinding sensitive_layer(const LayerAnalysis& analysis) {
+  const std::vector<size_t> worst = analysis.worst(kMostSensitiveLayers + 1);
+  const auto effect = [&](size_t place) {
+    return place < worst.size() ? analysis.layers[worst[place]].output_sqnr_db.value() : kIdenticalDb;
+  };
+  if (effect(0) > analysis.output_sqnr_db + kHalfDb) return std::nullopt;
+  size_t count = 1;
+  while (count < worst.size() && effect(count) < effect(0) + kStandOutDb) ++count;
+  if (count > kMostSensitiveLayers || count == analysis.layers.size()) return std::nullopt;
+
+  std::vector<std::string> flags;
+  for (size_t place = 0; place < count; ++place) {
+    const std::string flag = "--keep-float " + pattern_for(analysis.layers[worst[place]].name);
+    if (std::ranges::count(flags, flag) == 0) flags.push_back(flag);
+  }
+  return Finding{
+      .cause = "sensitive_layer",
+      .message = text("The layer '{}' causes most of the error: with it alone quantized the outputs have {}, "
+                      "and with all layers {}.",
+                      analysis.layers[worst.front()].name, decibel_text(effect(0)),
+                      decibel_text(analysis.output_sqnr_db)),
+      .advice = "Quantize again with",
+      .flags = join(flags, " ")};
+}
+
+Finding spread_error(const ModelResult& model, const Graph& graph) {
+  Finding finding{.cause = "spread_error",
+                  .message = "No single layer stands out: rounding errors add up along the network.",
+                  .advice = "Let the most harmful tensors be widened: quantize again with",
+                  .flags = sqnr_goal(model)};
+  if (model.analysis.layers.empty()) {
+    finding.cause = "unknown";
+    finding.message =
+        "Its layers cannot be matched with the reference's. To see them, compare the .qpm that it "
+        "came from with its source model.";
+  }
+  if (!has_quantized_tensors(graph)) {
+    finding.message = "It is not quantized, so it should equal the reference.";
+    finding.advice = "Check that both come from the same model and weights.";
+    finding.flags.clear();
+  } else if (model.precision.find('4') != std::string::npos) {
+    finding.advice = "Four bits are too few for this model. Quantize again with";
+    finding.flags = model.precision.starts_with("int4") ? "--activations s8 --weights s8" : "--weights s8";
+  }
+  return finding;
+}
+
+std::vector<Finding> diagnose_model(const ComparedModel& reference, const ComparedModel& model,
+                                    const ModelResult& result) {
+  std::vector<Finding> findings;
+  const auto add = [&](const MaybeFinding& finding) {
+    if (finding) findings.push_back(*finding);
+    return finding.has_value();
+  };
+  bool explained = add(preprocessing_mismatch(reference, model));
+  explained |= add(not_finite(result));
+  add(hidden_damage(result));
+  if (explained || (result.grade == Grade::Good && result.missed_limits.empty())) return findings;
+  if (has_quantized_tensors(model.graph))
+    explained = add(out_of_range(result.analysis)) || add(sensitive_layer(result.analysis));
+  if (!explained) add(spread_error(result, model.graph));
+  return findings;
+}
+
+}  // namespace
+
+std::vector<Finding> diagnose(const std::vector<ComparedModel>& models, const Comparison& comparison,
+                              const std::string& isa) {
+  std::vector<Finding> findings;
+  if (MaybeFinding finding = diagnose_reference(models.front(), comparison.reference(), isa)) {
+    finding->model = models.front().name;
+    finding->of_reference = true;
+    findings.push_back(*finding);
+  }
+  for (size_t index = 1; index < models.size(); ++index) {
+    for (Finding& finding : diagnose_model(models.front(), models[index], comparison.models[index])) {
+      finding.model = models[index].name;
+      findings.push_back(std::move(finding));
+    }
+  }
+  return findings;
+}
+
+}  // namespace qport
