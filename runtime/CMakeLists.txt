@@ -1,1 +1,25 @@
-qport_library(qport_runtime PUBLIC qport_ir)
+find_package(OpenMP REQUIRED COMPONENTS CXX)
+qport_library(qport_runtime GLOB *.cpp kernels/*.cpp layers/*.cpp plan/*.cpp reference/*.cpp steps/*.cpp
+              PUBLIC qport_ir PRIVATE OpenMP::OpenMP_CXX)
+
+# kernel_source(FILE flag...) adds one instruction set. Only that file is built with its flags.
+# It is optimized in every build type, since unoptimized vector templates are too slow even for tests.
+function(kernel_source file)
+  target_sources(qport_runtime PRIVATE ${file})
+  set_source_files_properties(${file} PROPERTIES COMPILE_OPTIONS "-O2;${ARGN}")
+endfunction()
+
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  set(avx2 -mavx2 -mfma)
+  set(avx512 ${avx2} -mavx512f -mavx512bw -mavx512dq -mavx512vl)
+  kernel_source(x86/avx2.cpp ${avx2})
+  kernel_source(x86/avx_vnni.cpp ${avx2} -mavxvnni)
+  kernel_source(x86/avx512.cpp ${avx512})
+  kernel_source(x86/avx512_vnni.cpp ${avx512} -mavx512vnni)
+elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
+  kernel_source(neon/neon.cpp)
+endif()
+
+if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/c_api/CMakeLists.txt)
+  add_subdirectory(c_api)
+endif()

@@ -1,82 +1,119 @@
 #include "runtime/session.h"
 
 #include <algorithm>
+#include <chrono>
 
 #include "ir/shape_rules.h"
 #include "ir/verifier.h"
-#include "runtime/reference/reference.h"
+#include "runtime/kernels/kernel_sets.h"
+#include "runtime/plan/plan.h"
 #include "support/messages.h"
+#include "support/parallel.h"
 
 namespace qport {
+namespace {
+
+constexpr std::string_view kReferenceIsa = "reference";
+
+const kernels::KernelSet* find_kernels(const std::string& isa) {
+  for (const kernels::KernelSet& set : kernels::available_sets()) {
+    if (isa.empty() || isa == set.name) return &set;
+  }
+  require(isa.empty() || isa == kReferenceIsa, "this CPU has no instruction set '{}'; choose one of {}", isa,
+          join(available_isas()));
+  return nullptr;
+}
+
+runtime::PlanOptions resolve(SessionOptions options) {
+  const std::string algorithm = lower_case(options.algorithm);
+  require(algorithm.empty() || std::ranges::count(available_algorithms(), algorithm) > 0,
+          "there is no algorithm '{}'; choose one of {}", options.algorithm, join(available_algorithms()));
+  const int threads = options.threads.value_or(thread_count());
+  require(threads >= 1, "a session needs at least 1 thread, not {}", threads);
+  return {find_kernels(lower_case(options.isa)), threads, algorithm, std::move(options.observer)};
+}
+
+}  // namespace
 
 struct Session::State {
   Graph graph;
-  SessionOptions options;
-  std::vector<Array> values;
-
-  void plan() {
-    values.clear();
-    for (const Tensor& tensor : graph.tensors)
-      values.push_back(tensor.value ? *tensor.value : Array(tensor.type));
-  }
+  runtime::PlanOptions options;
+  runtime::FilterCache filters;
+  std::unique_ptr<runtime::Plan> plan;
 };
 
-std::vector<std::string> available_isas() { return {"reference"}; }
+std::vector<std::string> available_isas() {
+  std::vector<std::string> names;
+  for (const kernels::KernelSet& set : kernels::available_sets()) names.emplace_back(set.name);
+  names.emplace_back(kReferenceIsa);
+  return names;
+}
+
+std::vector<std::string> available_algorithms() { return {"gemm", "direct", "winograd", "depthwise"}; }
 
 Session::Session(Graph graph, SessionOptions options)
-    : state_(new State{std::move(graph), std::move(options)}) {
+    : state_(new State{std::move(graph), resolve(std::move(options))}) {
   verify(state_->graph);
-  state_->plan();
+  state_->plan = std::make_unique<runtime::Plan>(state_->graph, state_->options, state_->filters);
 }
 Session::Session(Session&&) noexcept = default;
 Session& Session::operator=(Session&&) noexcept = default;
 Session::~Session() = default;
 
 const Graph& Session::graph() const { return state_->graph; }
-std::string Session::isa() const { return "reference"; }
 
-std::span<std::byte> Session::input(size_t index) {
-  return state_->values[graph().inputs[index].tensor].mutable_bytes();
-}
-std::span<const std::byte> Session::output(size_t index) const {
-  return state_->values[graph().outputs[index].tensor].bytes();
+std::string Session::isa() const {
+  return std::string(state_->options.kernels != nullptr ? state_->options.kernels->name : kReferenceIsa);
 }
 
-void Session::run() {
-  const Observer& observer = state_->options.observer;
-  std::vector<Array>& values = state_->values;
-  for (const Port& port : graph().inputs) {
-    if (observer) observer(port.tensor, values[port.tensor]);
-  }
-  for (const Node& node : graph().nodes) {
-    std::vector<Array> operands;
-    for (const TensorId id : node.inputs) operands.push_back(values[id]);
-    const Array result = reference::evaluate(node.op, operands, graph().type(node.output), graph().rounding);
-    std::ranges::copy(result.bytes(), values[node.output].mutable_bytes().begin());
-    if (observer) observer(node.output, result);
-  }
-}
+std::span<std::byte> Session::input(size_t index) { return state_->plan->input(index); }
+std::span<const std::byte> Session::output(size_t index) const { return state_->plan->output(index); }
+void Session::run() { state_->plan->run(); }
 
 std::vector<Array> Session::run(std::span<const Array> inputs) {
-  require(inputs.size() == graph().inputs.size(), "the model takes {} inputs", graph().inputs.size());
+  require(inputs.size() == graph().inputs.size(), "the model takes {} inputs, not {}", graph().inputs.size(),
+          inputs.size());
   for (size_t i = 0; i < inputs.size(); ++i) {
-    require(inputs[i].type() == graph().type(graph().inputs[i].tensor), "input {} has the wrong type", i);
+    const Port& port = graph().inputs[i];
+    const TensorType& type = graph().type(port.tensor);
+    if (inputs[i].type() != type) {
+      refuse("input '{}' must be {}, not {}", port.name, to_string(type), to_string(inputs[i].type()));
+    }
     std::ranges::copy(inputs[i].bytes(), input(i).begin());
   }
   run();
   std::vector<Array> outputs;
-  for (size_t i = 0; i < graph().outputs.size(); ++i)
+  for (size_t i = 0; i < graph().outputs.size(); ++i) {
     outputs.push_back(Array::copy_of(graph().type(graph().outputs[i].tensor), output(i)));
+  }
   return outputs;
 }
 
-std::vector<LayerProfile> Session::profile() { return {}; }
+std::vector<LayerProfile> Session::profile() {
+  using Clock = std::chrono::steady_clock;
+  std::vector<LayerProfile> layers;
+  for (const Node& node : graph().nodes) {
+    layers.push_back({node.name, operator_label(node.op), "FREE", multiply_accumulates(graph(), node)});
+  }
+  for (const runtime::Step& step : state_->plan->steps()) {
+    const Clock::time_point start = Clock::now();
+    state_->plan->run(step);
+    const std::chrono::duration<double, std::milli> time = Clock::now() - start;
+    if (layers.empty() || step.algorithm.empty()) continue;
+    LayerProfile& layer = layers[step.node];
+    layer.milliseconds += time.count();
+    layer.workspace_bytes = std::max(layer.workspace_bytes, static_cast<size_t>(step.workspace_bytes));
+    // The copies around a node's own step do not name it.
+    if (layer.algorithm == "FREE" || layer.algorithm == "COPY") layer.algorithm = step.algorithm;
+  }
+  return layers;
+}
 
 void Session::resize(std::span<const Shape> input_shapes) {
   Graph resized = graph();
   reshape_inputs(resized, input_shapes);
+  state_->plan = std::make_unique<runtime::Plan>(resized, state_->options, state_->filters);
   state_->graph = std::move(resized);
-  state_->plan();
 }
 
 }  // namespace qport

@@ -34,6 +34,8 @@ struct LayerProfile {
 
 // The names that SessionOptions::isa takes on this CPU, best first. The last is "reference".
 std::vector<std::string> available_isas();
+// The names that SessionOptions::algorithm takes, in any letter case.
+std::vector<std::string> available_algorithms();
 
 class Session {
  public:

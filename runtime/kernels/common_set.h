@@ -1,0 +1,29 @@
+// The kernels that follow from an instruction set's primitives alone.
+#pragma once
+
+#include "runtime/kernels/depthwise.h"
+#include "runtime/kernels/elementwise.h"
+#include "runtime/kernels/finish.h"
+#include "runtime/kernels/windows.h"
+#include "runtime/kernels/winograd.h"
+
+namespace qport::kernels {
+
+// The caller adds its matrix products, and may replace any kernel with one of its own.
+template <class Isa>
+constexpr KernelSet common_set(const char* name) {
+  return {.name = name,
+          .lanes = Isa::kLanes,
+          .float_winograd = Winograd<Isa, float, float>::kernel(),
+          .word_winograd = Winograd<Isa, int16_t, uint32_t>::kernel(),
+          .float_depthwise = Depthwise<Isa, float>::run,
+          .integer_depthwise = Depthwise<Isa, uint32_t>::run,
+          .stage = Elementwise<Isa>::stage,
+          .decode = Elementwise<Isa>::decode,
+          .finish = Finish<Isa>::run,
+          .combine = Elementwise<Isa>::combine,
+          .window_maximum = Windows<Isa>::maximum,
+          .window_average = Windows<Isa>::average};
+}
+
+}  // namespace qport::kernels

@@ -1,0 +1,86 @@
+// The kernels that do little arithmetic: staging, decoding and combining.
+#pragma once
+
+#include "runtime/kernels/vectors.h"
+
+namespace qport::kernels {
+
+template <class Isa>
+class Elementwise {
+ public:
+  static void stage(const StageCall& call) {
+    with_element(call.from, [&]<class T>(T) QPORT_INLINE_LAMBDA {
+      if (call.from == call.to) {
+        return stage_with<T>(call,
+                             [](const T* from) QPORT_INLINE_LAMBDA { return load<Vector<Isa, T>>(from); });
+      }
+      if constexpr (!std::is_same_v<T, float>) stage_codes<T>(call);
+    });
+  }
+
+  static void decode(const DecodeCall& shared_call) {
+    const DecodeCall call = shared_call;  // a copy, which stores cannot alias
+    with_element(call.storage, [&]<class T>(T) QPORT_INLINE_LAMBDA {
+      for (int64_t column = 0; column < call.columns; column += Isa::kLanes) {
+        const Decoder<Isa, T> decoder(call.decoding, column);
+        const int64_t bytes = smaller(call.columns - column, Isa::kLanes) * kSumBytes;
+        const std::byte* from = call.source.data + column * sizeof(T);
+        std::byte* to = call.reals.data + column * kSumBytes;
+        for (int64_t row = 0; row < call.rows; ++row, from += call.source.pitch, to += call.reals.pitch) {
+          Isa::store_first(to, decoder(from), bytes);
+        }
+      }
+    });
+  }
+
+  static void combine(const CombineCall& shared_call) {
+    const CombineCall call = shared_call;
+    const auto each = [&](auto operation) QPORT_INLINE_LAMBDA {
+      for (int64_t i = 0; i < call.count; i += Isa::kLanes) {
+        store(call.result + i, operation(load<Floats>(call.first + i), load<Floats>(call.second + i)));
+      }
+    };
+    switch (call.combination) {
+      case Combination::Add: return each([](Floats a, Floats b) { return a + b; });
+      case Combination::Sub: return each([](Floats a, Floats b) { return a - b; });
+      case Combination::Mul: return each([](Floats a, Floats b) { return a * b; });
+      case Combination::Div: return each([](Floats a, Floats b) { return a / b; });
+      case Combination::Max: return each([](Floats a, Floats b) { return unless_nan(b, at_least(a, b)); });
+      case Combination::Min: return each([](Floats a, Floats b) { return unless_nan(b, at_most(a, b)); });
+      case Combination::PRelu: return each([](Floats a, Floats b) { return a < 0.0F ? a * b : a; });
+      case Combination::Interpolate:
+        return each([&](Floats a, Floats b) { return a + (b - a) * call.weight; });
+    }
+  }
+
+ private:
+  using Floats = typename Isa::Floats;
+
+  QPORT_INLINE static Floats unless_nan(Floats b, Floats result) { return b == b ? result : b; }
+
+  template <class T>
+  QPORT_INLINE static void stage_codes(const StageCall& call) {
+    if (call.to == Storage::F32) {
+      return stage_with<T>(call, [](const T* from) { return to_floats<Isa>(Isa::widen(from)); });
+    }
+    if (call.to == Storage::S32) return stage_with<T>(call, [](const T* from) { return Isa::widen(from); });
+    if constexpr (sizeof(T) == 1) {
+      if (call.to == Storage::S16)
+        return stage_with<T>(call, [](const T* from) { return Isa::widen_to_words(from); });
+      stage_with<T>(call, [](const T* from) { return load<Vector<Isa, uint8_t>>(from) ^ 0x80; });
+    }
+  }
+
+  template <class T, class Convert>
+  QPORT_INLINE static void stage_with(const StageCall call, Convert convert) {
+    using V = std::invoke_result_t<Convert, const T*>;
+    constexpr int64_t kCount = sizeof(V) / sizeof(V{}[0]);
+    for (int64_t row = 0; row < call.rows; ++row) {
+      const auto* from = reinterpret_cast<const T*>(call.source.data + row * call.source.pitch);
+      std::byte* to = call.staged.data + row * call.staged.pitch;
+      for (int64_t i = 0; i < call.columns; i += kCount, to += sizeof(V)) store(to, convert(from + i));
+    }
+  }
+};
+
+}  // namespace qport::kernels

@@ -1,0 +1,52 @@
+#include "runtime/kernels/kernel_sets.h"
+
+#include <vector>
+
+#if defined(__x86_64__)
+#include <cpuid.h>
+#endif
+
+namespace qport::kernels {
+namespace {
+
+#if defined(__x86_64__)
+
+// Clang's __builtin_cpu_supports learned this feature only in version 19.
+bool has_avx_vnni() {
+  constexpr unsigned kExtendedFeatures = 7;
+  unsigned eax = 0;
+  unsigned unused = 0;
+  return __get_cpuid_count(kExtendedFeatures, 1, &eax, &unused, &unused, &unused) != 0 &&
+         (eax & bit_AVXVNNI) != 0;
+}
+
+std::vector<KernelSet> detect_sets() {
+  const bool avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
+  const bool avx512 = avx2 && __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
+                      __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl");
+  std::vector<KernelSet> sets;
+  if (avx512 && __builtin_cpu_supports("avx512vnni")) sets.push_back(avx512_vnni_set());
+  if (avx512) sets.push_back(avx512_set());
+  if (avx2 && has_avx_vnni()) sets.push_back(avx_vnni_set());
+  if (avx2) sets.push_back(avx2_set());
+  return sets;
+}
+
+#elif defined(__aarch64__)
+
+std::vector<KernelSet> detect_sets() { return {neon_set()}; }
+
+#else
+
+std::vector<KernelSet> detect_sets() { return {}; }
+
+#endif
+
+}  // namespace
+
+std::span<const KernelSet> available_sets() {
+  static const std::vector<KernelSet> sets = detect_sets();
+  return sets;
+}
+
+}  // namespace qport::kernels

@@ -1,0 +1,112 @@
+// The kernels in this folder are templates over an `Isa`, a struct of primitives:
+//
+//   kLanes, Floats, Ints                   vectors of 4-byte values, in GCC's vector extension
+//   multiply_add(sum, a, b)                on Floats, fused
+//   round(Floats) -> Ints                  ties to even
+//   high_product(Ints, Ints)               (a * b + 2^30) >> 31, with b >= 0
+//   widen(const T*) -> Ints                for int8_t, uint8_t and int16_t
+//   widen_to_words(const T*)               a whole vector of int16 from int8_t or uint8_t
+//   store_narrow<T>(to, Ints, count)       the low bits of the first `count` lanes
+//   store_first(to, vector, bytes)
+//
+// A file built with wider instructions must define nothing that the linker could share with other files.
+// So an Isa lives in an unnamed namespace, other helpers are always inlined, and kernels use no std:: code.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <type_traits>
+
+#include "runtime/functions.h"
+#include "runtime/kernels/kernels.h"
+
+#define QPORT_UNROLL _Pragma("GCC unroll 32")
+#define QPORT_INLINE_LAMBDA __attribute__((always_inline))
+
+namespace qport::kernels {
+
+template <class T, size_t kBytes>
+struct VectorOf {
+  using Type [[gnu::vector_size(kBytes)]] = T;
+};
+
+// A whole register of T.
+template <class Isa, class T>
+using Vector = typename VectorOf<T, Isa::kLanes * kSumBytes>::Type;
+
+template <class V>
+QPORT_INLINE V load(const void* from) {
+  V value;
+  __builtin_memcpy(&value, from, sizeof value);
+  return value;
+}
+
+template <class V>
+QPORT_INLINE void store(void* to, V value) {
+  __builtin_memcpy(to, &value, sizeof value);
+}
+
+template <class To, class From>
+QPORT_INLINE To bits_as(From value) {
+  return __builtin_bit_cast(To, value);
+}
+
+QPORT_INLINE int64_t smaller(int64_t a, int64_t b) { return a < b ? a : b; }
+
+// store_first() for instruction sets that have no masks.
+template <class V>
+QPORT_INLINE void store_in_pieces(std::byte* to, V value, int64_t bytes) {
+  if (bytes == sizeof value) [[likely]] {
+    store(to, value);
+    return;
+  }
+  std::byte copy[sizeof value];
+  store(copy, value);
+  int64_t done = 0;
+  QPORT_UNROLL for (int64_t piece = sizeof value / 2; piece > 0; piece /= 2) {
+    if ((bytes & piece) == 0) continue;
+    __builtin_memcpy(to + done, copy + done, piece);
+    done += piece;
+  }
+}
+
+// Calls visit(T{}) for a storage that activations may have.
+template <class Visitor>
+QPORT_INLINE void with_element(Storage storage, Visitor visit) {
+  switch (storage) {
+    case Storage::S8: return visit(int8_t{});
+    case Storage::U8: return visit(uint8_t{});
+    case Storage::S16: return visit(int16_t{});
+    default: return visit(float{});
+  }
+}
+
+template <class Isa>
+QPORT_INLINE typename Isa::Floats to_floats(typename Isa::Ints values) {
+  return __builtin_convertvector(values, typename Isa::Floats);
+}
+
+// Reads one vector of columns as real values.
+template <class Isa, class T>
+struct Decoder {
+  using Floats = typename Isa::Floats;
+
+  QPORT_INLINE Decoder(const Decoding& decoding, int64_t column) {
+    if (std::is_same_v<T, float> || decoding.steps == nullptr) return;
+    step = load<Floats>(decoding.steps + column);
+    zero_point = load<typename Isa::Ints>(decoding.zero_points + column);
+  }
+
+  QPORT_INLINE Floats operator()(const std::byte* from) const {
+    if constexpr (std::is_same_v<T, float>) {
+      return load<Floats>(from);
+    } else {
+      return step * to_floats<Isa>(Isa::widen(reinterpret_cast<const T*>(from)) - zero_point);
+    }
+  }
+
+  Floats step = {};
+  typename Isa::Ints zero_point = {};
+};
+
+}  // namespace qport::kernels

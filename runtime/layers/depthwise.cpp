@@ -1,0 +1,166 @@
+// Depthwise convolution. A task walks down a strip of columns and channels that is narrow enough for the
+// first-level cache, and keeps the source rows that it still needs in a ring.
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+#include "runtime/layers/convolution.h"
+
+namespace qport::runtime {
+namespace {
+
+using kernels::kSumBytes;
+using kernels::Storage;
+
+constexpr int64_t kMaxKernelHeight = 64;
+constexpr double kLargestExactFloat = 1 << 24;
+constexpr double kLargestCode = 255;
+
+struct Strips {
+  Pieces channels;
+  Pieces columns;
+  Pieces rows;
+};
+
+Strips cut_into_strips(const Convolution& problem, int64_t lanes, int threads) {
+  constexpr int64_t kCacheBytes = 24 << 10;
+  constexpr int64_t kLeastColumns = 14;
+  constexpr int64_t kBandRows = 32;
+  const Image result(problem.result);
+  // The values in one staged row. The ring has one for each row read, and the sums need another.
+  const int64_t budget = kCacheBytes / kSumBytes / (problem.rows_read(1) + 1);
+  const int64_t least_width = problem.columns_read(std::min(result.width, kLeastColumns));
+  const Pieces channels = Pieces::of_at_most(result.channels, budget / least_width, lanes);
+  const int64_t width =
+      (budget / round_up(channels.size, lanes) - problem.columns_read(1)) / problem.strides.width + 1;
+  const Pieces columns =
+      Pieces::of_at_most(result.width, std::max({width, kLeastColumns, problem.columns_read(1)}));
+  int64_t bands = ceil_div(result.height, std::max(kBandRows, 4 * problem.rows_read(1)));
+  if (bands * result.batch * channels.count() * columns.count() % threads != 0)
+    bands = round_up(bands, threads);
+  return {channels, columns, {result.height, ceil_div(result.height, bands)}};
+}
+
+class DepthwiseStep {
+ public:
+  DepthwiseStep(const Planner& planner, const Convolution& problem,
+                std::shared_ptr<const PackedFilter> filter)
+      : kernels_(&planner.kernels()),
+        problem_(problem),
+        filter_(std::move(filter)),
+        stager_(*kernels_, problem.source, filter_->staged),
+        sink_(*kernels_, problem, filter_->float_sums),
+        strips_(cut_into_strips(problem, kernels_->lanes, planner.options().threads)),
+        ring_rows_(problem.rows_read(1)),
+        ring_pitch_(problem.columns_read(strips_.columns.size) * pixel_pitch(strips_.channels.size)),
+        ring_(workspace_.reserve(ring_rows_ * ring_pitch_)),
+        sums_(workspace_.reserve(strips_.columns.size * pixel_pitch(strips_.channels.size))) {}
+
+  int64_t tasks() const {
+    return sink_.result().batch * strips_.rows.count() * strips_.columns.count() * strips_.channels.count();
+  }
+  int64_t workspace_bytes() const { return workspace_.bytes(); }
+
+  void run(int64_t task, std::byte* workspace) const {
+    const auto next = [&](const Pieces& pieces) {
+      const Range piece = pieces[task % pieces.count()];
+      task /= pieces.count();
+      return piece;
+    };
+    const Range channels = next(strips_.channels);
+    const Range columns = next(strips_.columns);
+    const Range rows = next(strips_.rows);
+    run_strip(task, rows, columns, channels, workspace);
+  }
+
+ private:
+  int64_t pixel_pitch(int64_t channels) const { return round_up(channels, kernels_->lanes) * kSumBytes; }
+
+  void run_strip(int64_t image, Range rows, Range columns, Range channels, std::byte* workspace) const {
+    const int64_t pitch = pixel_pitch(channels.count);
+    const Size2 kernel = problem_.kernel;
+    std::array<const std::byte*, kMaxKernelHeight> kernel_rows = {};
+    const kernels::DepthwiseCall call = {
+        .rows = kernel_rows.data(),
+        .kernel_height = kernel.height,
+        .kernel_width = kernel.width,
+        .stride = problem_.strides.width,
+        .dilation = problem_.dilations.width,
+        .width = columns.count,
+        .channels = pitch / kSumBytes,
+        .weights = filter_->taps.data() + channels.first * kernel.height * kernel.width * kSumBytes,
+        .bias = filter_->bias.data() + channels.first * kSumBytes,
+        .round_sums = filter_->staged == Storage::F32 && !filter_->float_sums,
+        .sums = workspace + sums_,
+    };
+    const Range read = {columns.first * problem_.strides.width - problem_.left,
+                        problem_.columns_read(columns.count)};
+    const auto wrapped = [&](int64_t slot) { return slot < ring_rows_ ? slot : slot - ring_rows_; };
+    int64_t oldest = 0;
+    for (int64_t y = rows.first; y < rows.end(); ++y) {
+      const int64_t end = y * problem_.strides.height - problem_.top + ring_rows_;
+      const int64_t fresh = y == rows.first ? ring_rows_ : std::min(problem_.strides.height, ring_rows_);
+      for (int64_t row = end - fresh; row < end; ++row, oldest = wrapped(oldest + 1)) {
+        stager_.stage(image, {row, 1}, read, channels, {workspace + ring_ + oldest * ring_pitch_, pitch});
+      }
+      for (int64_t k = 0; k < kernel.height; ++k) {
+        kernel_rows[k] = workspace + ring_ + wrapped(oldest + k * problem_.dilations.height) * ring_pitch_;
+      }
+      (filter_->staged == Storage::F32 ? kernels_->float_depthwise : kernels_->integer_depthwise)(call);
+      sink_.write({call.sums, pitch}, image, {y * sink_.result().width + columns.first, columns.count},
+                  channels);
+    }
+  }
+
+  const kernels::KernelSet* kernels_;
+  Convolution problem_;
+  std::shared_ptr<const PackedFilter> filter_;
+  Stager stager_;
+  Sink sink_;
+  Strips strips_;
+  int64_t ring_rows_;
+  int64_t ring_pitch_;
+  WorkspaceLayout workspace_;
+  int64_t ring_;
+  int64_t sums_;
+};
+
+}  // namespace
+
+bool depthwise_applies(const Convolution& problem, const Filter& filter) {
+  return filter.inputs == 1 && filter.outputs == filter.groups && filter.size.height <= kMaxKernelHeight &&
+         fits_32_bits(filter, problem.source.type);
+}
+
+PackedFilter pack_for_depthwise(const kernels::KernelSet& kernels, const Convolution& problem,
+                                const Filter& filter) {
+  const TensorType& source = problem.source.type;
+  const std::vector<double> bias = folded_bias(filter, source, Storage::F32);
+  const double largest_sum = filter.largest_total * kLargestCode;
+  const auto stays_exact = [&](double value) { return largest_sum + std::abs(value) <= kLargestExactFloat; };
+  const bool floats = !source.quantized() || (problem.source.element_bytes() == 1 && stays_exact(0));
+  const bool float_sums =
+      !source.quantized() || (floats && std::ranges::all_of(bias, stays_exact) &&
+                              problem.epilogue.form != reference::Epilogue::Form::FixedPoint);
+
+  const int64_t lanes = kernels.lanes;
+  std::vector<double> taps(round_up(filter.outputs, lanes) * filter.taps());
+  for (int64_t c = 0; c < filter.outputs; ++c) {
+    for (int64_t tap = 0; tap < filter.taps(); ++tap) {
+      taps[(c / lanes * filter.taps() + tap) * lanes + c % lanes] = filter.channel(c)[tap];
+    }
+  }
+  return {.algorithm = Algorithm::Depthwise,
+          .staged = floats ? Storage::F32 : Storage::S32,
+          .float_sums = float_sums,
+          .bias = pack_sums(bias, float_sums),
+          .taps = pack_sums(taps, floats)};
+}
+
+Step depthwise_step(const Planner& planner, const Convolution& problem,
+                    std::shared_ptr<const PackedFilter> filter) {
+  return make_step(text("DEPTHWISE:{}", planner.kernels().name),
+                   DepthwiseStep(planner, problem, std::move(filter)));
+}
+
+}  // namespace qport::runtime

@@ -1,0 +1,69 @@
+// A layer's weights on their way from the graph to a kernel.
+#pragma once
+
+#include <functional>
+#include <span>
+#include <vector>
+
+#include "ir/array.h"
+#include "runtime/plan/view.h"
+
+namespace qport::runtime {
+
+// Codes are held less their zero points, as floats, which is exact.
+struct Filter {
+  int64_t outputs = 0;
+  int64_t inputs = 0;  // in one group
+  Size2 size;
+  int64_t groups = 1;
+  std::vector<float> weights;  // [output][y][x][input]
+  std::vector<double> bias;
+
+  // For integer filters, over all output channels.
+  float lowest = 0;
+  float highest = 0;
+  double largest_total = 0;  // of one channel's magnitudes
+
+  int64_t taps() const { return size.height * size.width; }
+  std::span<const float> channel(int64_t output) const {
+    return std::span(weights).subspan(output * taps() * inputs, taps() * inputs);
+  }
+  void measure();
+};
+
+// The bias has one value for each channel.
+Filter read_filter(const Array& weights, const Array& bias, int64_t groups);
+
+// The bias with the source's zero points taken in, so that a kernel can multiply the staged codes as they
+// are.
+std::vector<double> folded_bias(const Filter& filter, const TensorType& source, kernels::Storage staged);
+
+// As floats, or as int32 that wrap around like the kernels' sums.
+Bytes pack_sums(std::span<const double> values, bool as_floats);
+
+// Whether no source can take an accumulator out of 32 bits.
+bool fits_32_bits(const Filter& filter, const TensorType& source);
+
+// Some output channels of one group, packed as GemmCall::panel.
+struct Panel {
+  int64_t group;
+  int64_t first_channel;
+  int64_t channels;
+  int64_t columns;  // the channels, rounded up to whole vectors
+  int64_t offset;
+};
+
+struct PackedMatrix {
+  std::vector<Panel> panels;
+  int64_t segments = 0;
+  int64_t depth = 0;  // of a segment, rounded up to the kernel's unit
+  int64_t bytes = 0;
+  Bytes data;
+};
+
+// `weights_of` gives one output channel's weights: equally long segments, one after another.
+PackedMatrix pack_matrix(const kernels::GemmKernel& kernel, int64_t lanes, const Filter& filter,
+                         int64_t segments, int64_t segment_length,
+                         const std::function<std::span<const float>(int64_t)>& weights_of);
+
+}  // namespace qport::runtime

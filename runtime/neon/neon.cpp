@@ -1,0 +1,67 @@
+// Plain NEON, which every 64-bit Arm CPU has.
+#include <arm_neon.h>
+
+#include "runtime/kernels/common_set.h"
+#include "runtime/kernels/gemm.h"
+#include "runtime/kernels/kernel_sets.h"
+
+namespace qport::kernels {
+namespace {
+
+struct Neon {
+  static constexpr int kLanes = 4;
+  using Floats = VectorOf<float, 16>::Type;
+  using Ints = VectorOf<int32_t, 16>::Type;
+  using Words = VectorOf<int16_t, 16>::Type;
+
+  static Floats multiply_add(Floats sum, Floats a, Floats b) { return vfmaq_f32(sum, a, b); }
+  static Ints round(Floats values) { return vcvtnq_s32_f32(values); }
+  static Ints high_product(Ints a, Ints b) { return vqrdmulhq_s32(a, b); }
+
+  static Words widen_to_words(const int8_t* from) { return vmovl_s8(vld1_s8(from)); }
+  static Words widen_to_words(const uint8_t* from) { return vreinterpretq_s16_u16(vmovl_u8(vld1_u8(from))); }
+  static Ints widen(const int16_t* from) { return vmovl_s16(vld1_s16(from)); }
+  template <class Byte>
+  static Ints widen(const Byte* from) {
+    return vmovl_s16(vget_low_s16(widen_to_words(from)));
+  }
+
+  template <class T>
+  QPORT_INLINE static void store_narrow(std::byte* to, Ints values, int64_t count) {
+    const int16x4_t words = vmovn_s32(values);
+    if constexpr (sizeof(T) == 1) {
+      store_in_pieces(to, vreinterpret_s32_s8(vmovn_s16(vcombine_s16(words, words)))[0], count);
+    } else {
+      store_in_pieces(to, words, count * 2);
+    }
+  }
+
+  template <class V>
+  QPORT_INLINE static void store_first(std::byte* to, V values, int64_t bytes) {
+    store_in_pieces(to, values, bytes);
+  }
+};
+
+struct WordProduct {
+  using Sum = int32x4_t;
+  using Element = int16_t;
+  static constexpr Storage kSource = Storage::S16;
+  static constexpr int kLanes = Neon::kLanes;
+  static constexpr int kInterleave = 1;
+  static constexpr int kRows[] = {8, 8, 6, 5};
+
+  static int16x4_t load_source(const std::byte* from) { return vdup_n_s16(load<int16_t>(from)); }
+  static int16x4_t load_weights(const std::byte* from) { return load<int16x4_t>(from); }
+  static Sum multiply_add(Sum sum, int16x4_t a, int16x4_t b) { return vmlal_s16(sum, a, b); }
+};
+
+}  // namespace
+
+KernelSet neon_set() {
+  KernelSet set = common_set<Neon>("neon");
+  set.float_gemm = Gemm<FloatProduct<Neon, 8, 8, 6, 5>>::kernel();
+  set.word_gemm = Gemm<WordProduct>::kernel();
+  return set;
+}
+
+}  // namespace qport::kernels

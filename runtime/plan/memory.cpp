@@ -1,0 +1,117 @@
+#include "runtime/plan/memory.h"
+
+#include <sys/mman.h>
+
+#include <algorithm>
+#include <map>
+#include <new>
+#include <set>
+#include <vector>
+
+#include "runtime/kernels/kernels.h"
+
+namespace qport::runtime {
+namespace {
+
+// The free ranges of an arena that grows at its end.
+class FreeRanges {
+ public:
+  // Takes the smallest range that is large enough.
+  int64_t take(int64_t bytes) {
+    const auto fit = by_size_.lower_bound({bytes, 0});
+    if (fit == by_size_.end()) {
+      const int64_t offset = absorb_range_before(end_);
+      end_ = offset + bytes;
+      return offset;
+    }
+    const auto [size, offset] = *fit;
+    remove(offset);
+    if (size > bytes) insert(offset + bytes, size - bytes);
+    return offset;
+  }
+
+  void give_back(int64_t offset, int64_t bytes) {
+    int64_t end = offset + bytes;
+    if (by_offset_.contains(end)) end += remove(end);
+    offset = absorb_range_before(offset);
+    insert(offset, end - offset);
+  }
+
+  int64_t end() const { return end_; }
+
+ private:
+  void insert(int64_t offset, int64_t size) {
+    by_offset_[offset] = size;
+    by_size_.insert({size, offset});
+  }
+
+  int64_t remove(int64_t offset) {
+    const int64_t size = by_offset_.extract(offset).mapped();
+    by_size_.erase({size, offset});
+    return size;
+  }
+
+  // Removes a free range that ends at the offset, and returns where the two together begin.
+  int64_t absorb_range_before(int64_t offset) {
+    const auto after = by_offset_.lower_bound(offset);
+    if (after == by_offset_.begin()) return offset;
+    const auto [start, size] = *std::prev(after);
+    return start + size == offset ? offset - remove(start) : offset;
+  }
+
+  std::map<int64_t, int64_t> by_offset_;
+  std::set<std::pair<int64_t, int64_t>> by_size_;
+  int64_t end_ = 0;
+};
+
+int64_t placed_size(const Buffer& buffer) { return round_up(std::max<int64_t>(buffer.bytes, 1), kCacheLine); }
+
+}  // namespace
+
+Bytes::Bytes(int64_t count) {
+  // Huge pages spare a large block most of its page faults and TLB misses.
+  constexpr int64_t kHugePage = int64_t{1} << 21;
+  const int64_t alignment = count >= kHugePage / 2 ? kHugePage : kCacheLine;
+  const int64_t size = round_up(count + kernels::kSlack, alignment);
+  block_.reset(std::calloc(size + alignment, 1));
+  if (!block_) throw std::bad_alloc();
+  const auto address = reinterpret_cast<intptr_t>(block_.get());
+  data_ = static_cast<std::byte*>(block_.get()) + (round_up(address, alignment) - address);
+#ifdef MADV_HUGEPAGE
+  if (alignment == kHugePage) madvise(data_, size, MADV_HUGEPAGE);
+#endif
+}
+
+void Buffer::use_in(size_t step) {
+  first_step = std::min(first_step, step);
+  last_step = std::max(last_step, step);
+}
+
+Bytes place_in_arena(std::deque<Buffer>& buffers) {
+  std::multimap<size_t, Buffer*> by_first_step;
+  for (Buffer& buffer : buffers) {
+    if (buffer.data == nullptr) by_first_step.emplace(buffer.first_step, &buffer);
+  }
+  FreeRanges ranges;
+  std::vector<std::pair<Buffer*, int64_t>> offsets;
+  std::multimap<size_t, size_t> live;  // last step -> index into offsets
+  for (const auto& [step, buffer] : by_first_step) {
+    for (; !live.empty() && live.begin()->first < step; live.erase(live.begin())) {
+      const auto [dead, offset] = offsets[live.begin()->second];
+      ranges.give_back(offset, placed_size(*dead));
+    }
+    live.emplace(buffer->last_step, offsets.size());
+    offsets.emplace_back(buffer, ranges.take(placed_size(*buffer)));
+  }
+  Bytes arena(ranges.end());
+  for (const auto& [buffer, offset] : offsets) buffer->data = arena.data() + offset;
+  return arena;
+}
+
+int64_t WorkspaceLayout::reserve(int64_t bytes) {
+  const int64_t offset = bytes_;
+  bytes_ += round_up(bytes + kernels::kSlack, kCacheLine);
+  return offset;
+}
+
+}  // namespace qport::runtime

@@ -1,0 +1,73 @@
+// AVX2 with FMA. Bytes are widened to 16 bits before they are multiplied, since vpmaddubsw saturates.
+#include <immintrin.h>
+
+#include "runtime/kernels/common_set.h"
+#include "runtime/kernels/gemm.h"
+#include "runtime/kernels/kernel_sets.h"
+
+namespace qport::kernels {
+namespace {
+
+struct Avx2 {
+  static constexpr int kLanes = 8;
+  using Floats = VectorOf<float, 32>::Type;
+  using Ints = VectorOf<int32_t, 32>::Type;
+  using Words = VectorOf<int16_t, 32>::Type;
+
+  static Floats multiply_add(Floats sum, Floats a, Floats b) { return _mm256_fmadd_ps(a, b, sum); }
+  static Ints round(Floats values) { return Ints(_mm256_cvtps_epi32(values)); }
+
+  static Ints high_product(Ints a, Ints b) {
+    const __m256i half = _mm256_set1_epi64x(1 << 30);
+    const __m256i even = _mm256_mul_epi32(__m256i(a), __m256i(b)) + half;
+    const __m256i odd =
+        _mm256_mul_epi32(_mm256_srli_epi64(__m256i(a), 32), _mm256_srli_epi64(__m256i(b), 32));
+    return Ints(
+        _mm256_blend_epi32(_mm256_srli_epi64(even, 31), _mm256_slli_epi64(odd + half, 1), 0b10101010));
+  }
+
+  static Ints widen(const int8_t* from) { return Ints(_mm256_cvtepi8_epi32(_mm_loadu_si64(from))); }
+  static Ints widen(const uint8_t* from) { return Ints(_mm256_cvtepu8_epi32(_mm_loadu_si64(from))); }
+  static Ints widen(const int16_t* from) { return Ints(_mm256_cvtepi16_epi32(load<__m128i>(from))); }
+  static Words widen_to_words(const int8_t* from) { return Words(_mm256_cvtepi8_epi16(load<__m128i>(from))); }
+  static Words widen_to_words(const uint8_t* from) {
+    return Words(_mm256_cvtepu8_epi16(load<__m128i>(from)));
+  }
+
+  template <class T>
+  QPORT_INLINE static void store_narrow(std::byte* to, Ints values, int64_t count) {
+    // Gathers the low bytes at the start of each half, then joins the halves.
+    if constexpr (sizeof(T) == 1) {
+      const __m256i halves = _mm256_shuffle_epi8(__m256i(values), _mm256_set1_epi32(0x0C080400));
+      const __m128i joined =
+          _mm_unpacklo_epi32(_mm256_castsi256_si128(halves), _mm256_extracti128_si256(halves, 1));
+      store_in_pieces(to, _mm_cvtsi128_si64(joined), count);
+    } else {
+      const __m256i halves = _mm256_shuffle_epi8(__m256i(values), _mm256_set1_epi64x(0x0D0C090805040100));
+      store_in_pieces(to, _mm256_castsi256_si128(_mm256_permute4x64_epi64(halves, 0b1000)), count * 2);
+    }
+  }
+
+  template <class V>
+  QPORT_INLINE static void store_first(std::byte* to, V values, int64_t bytes) {
+    store_in_pieces(to, values, bytes);
+  }
+};
+
+struct WordProduct : BroadcastProduct<Avx2, uint32_t, int16_t, Storage::S16> {
+  static constexpr int kRows[] = {8, 6};
+  static Sum multiply_add(Sum sum, Sum a, Sum b) {
+    return sum + Sum(_mm256_madd_epi16(__m256i(a), __m256i(b)));
+  }
+};
+
+}  // namespace
+
+KernelSet avx2_set() {
+  KernelSet set = common_set<Avx2>("avx2");
+  set.float_gemm = Gemm<FloatProduct<Avx2, 8, 6, 4>>::kernel();
+  set.word_gemm = Gemm<WordProduct>::kernel();
+  return set;
+}
+
+}  // namespace qport::kernels

@@ -1,0 +1,70 @@
+// AVX-512 as on Skylake. Bytes are widened to 16 bits before they are multiplied, since vpmaddubsw saturates.
+#include <immintrin.h>
+
+#include "runtime/kernels/common_set.h"
+#include "runtime/kernels/gemm.h"
+#include "runtime/kernels/kernel_sets.h"
+
+namespace qport::kernels {
+namespace {
+
+struct Avx512 {
+  static constexpr int kLanes = 16;
+  using Floats = VectorOf<float, 64>::Type;
+  using Ints = VectorOf<int32_t, 64>::Type;
+  using Words = VectorOf<int16_t, 64>::Type;
+
+  static Floats multiply_add(Floats sum, Floats a, Floats b) { return _mm512_fmadd_ps(a, b, sum); }
+  static Ints round(Floats values) { return Ints(_mm512_cvtps_epi32(values)); }
+
+  static Ints high_product(Ints a, Ints b) {
+    const __m512i half = _mm512_set1_epi64(1 << 30);
+    const __m512i even = _mm512_mul_epi32(__m512i(a), __m512i(b)) + half;
+    const __m512i odd =
+        _mm512_mul_epi32(_mm512_srli_epi64(__m512i(a), 32), _mm512_srli_epi64(__m512i(b), 32));
+    return Ints(
+        _mm512_mask_blend_epi32(0xAAAA, _mm512_srli_epi64(even, 31), _mm512_slli_epi64(odd + half, 1)));
+  }
+
+  static Ints widen(const int8_t* from) { return Ints(_mm512_cvtepi8_epi32(load<__m128i>(from))); }
+  static Ints widen(const uint8_t* from) { return Ints(_mm512_cvtepu8_epi32(load<__m128i>(from))); }
+  static Ints widen(const int16_t* from) { return Ints(_mm512_cvtepi16_epi32(load<__m256i>(from))); }
+  static Words widen_to_words(const int8_t* from) { return Words(_mm512_cvtepi8_epi16(load<__m256i>(from))); }
+  static Words widen_to_words(const uint8_t* from) {
+    return Words(_mm512_cvtepu8_epi16(load<__m256i>(from)));
+  }
+
+  static uint64_t first_lanes(int64_t count) { return ~uint64_t{0} >> (64 - count); }
+
+  template <class T>
+  static void store_narrow(std::byte* to, Ints values, int64_t count) {
+    if constexpr (sizeof(T) == 1) {
+      _mm512_mask_cvtepi32_storeu_epi8(to, first_lanes(count), __m512i(values));
+    } else {
+      _mm512_mask_cvtepi32_storeu_epi16(to, first_lanes(count), __m512i(values));
+    }
+  }
+
+  template <class V>
+  static void store_first(std::byte* to, V values, int64_t bytes) {
+    _mm512_mask_storeu_epi8(to, first_lanes(bytes), __m512i(values));
+  }
+};
+
+struct WordProduct : BroadcastProduct<Avx512, uint32_t, int16_t, Storage::S16> {
+  static constexpr int kRows[] = {8, 8, 8, 6};
+  static Sum multiply_add(Sum sum, Sum a, Sum b) {
+    return sum + Sum(_mm512_madd_epi16(__m512i(a), __m512i(b)));
+  }
+};
+
+}  // namespace
+
+KernelSet avx512_set() {
+  KernelSet set = common_set<Avx512>("avx512");
+  set.float_gemm = Gemm<FloatProduct<Avx512, 8, 8, 8, 6>>::kernel();
+  set.word_gemm = Gemm<WordProduct>::kernel();
+  return set;
+}
+
+}  // namespace qport::kernels

@@ -1,0 +1,6 @@
+qport_test(runtime qport_runtime $<TARGET_NAME_IF_EXISTS:qport_c_api>)
+
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  find_path(SIMDE_INCLUDE_DIR simde/x86/avx512/dpbusd.h REQUIRED)
+  set_source_files_properties(emulated_vnni.cpp PROPERTIES COMPILE_OPTIONS "-O2;-mavx2;-mfma")
+endif()
