@@ -24,6 +24,7 @@ TensorId reshape(OnnxNode& node) {
   Importer& build = node.build;
   Reshape op{required_integers(node, 1, "shape")};
   op.literal_zero = node.flag("allowzero") && std::ranges::count(op.shape, 0) > 0;
+  if (!op.literal_zero && op.shape == Shape(build.rank(node.input()), Reshape::kCopy)) return node.input();
   const bool computed = node.optional_input(1) && build.follows_sizes(node.input(1));
   if (computed && !op.literal_zero) {
     const Shape from = build.shape(node.input());

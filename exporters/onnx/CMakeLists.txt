@@ -1,1 +1,4 @@
-qport_library(qport_onnx_export PUBLIC qport_ir)
+find_package(Protobuf REQUIRED)
+find_package(ONNX REQUIRED)
+
+qport_library(qport_onnx_export PUBLIC qport_ir PRIVATE qport_runtime onnx_proto)
