@@ -107,16 +107,16 @@ TensorId conv_transpose(OnnxNode& node) {
 TensorId gemm(OnnxNode& node) {
   Importer& build = node.build;
   node.ignore({"broadcast"});
-  const auto matrix = [&](size_t index, std::string_view transposed) {
+  const auto operand = [&](size_t index, std::string_view transposed) {
     const TensorId x = node.input(index);
-    require(build.rank(x) == 2, "input {} is {}, but must be a matrix", index, to_string(build.shape(x)));
-    return node.flag(transposed) ? lower::swap_last_axes(build, x) : x;
+    return node.flag(transposed) && build.rank(x) > 1 ? lower::swap_last_axes(build, x) : x;
   };
-  const TensorId a = matrix(0, "transA");
-  const TensorId b = matrix(1, "transB");
+  const TensorId a = operand(0, "transA");
+  const TensorId b = operand(1, "transB");
+  require(build.rank(b) == 2, "input 1 is {}, but must be a matrix", to_string(build.shape(b)));
   const float alpha = node.real("alpha", 1);
   const float beta = node.real("beta", 1);
-  lower::OptionalId bias = node.optional_input(2);
+  lower::OptionalId bias = beta == 0 ? std::nullopt : node.optional_input(2);
   if (bias) bias = lower::affine(build, *bias, beta, 0);
 
   const int64_t columns = build.shape(b)[1];

@@ -10,7 +10,8 @@ namespace qport::test {
 
 using Floats = std::vector<float>;
 
-// The bytes of a model. The text starts with the main graph; the domains com.microsoft and local are imported.
+// The bytes of a model. The text starts with the main graph; the domains com.microsoft and local are
+// imported.
 std::string onnx_bytes(const std::string& graph, int opset = 13);
 Graph import_bytes(const std::string& bytes, const ImportOptions& options = {});
 Graph import_text(const std::string& graph, int opset = 13, const ImportOptions& options = {});
