@@ -1,0 +1,1 @@
+qport_test(ir qport_ir)

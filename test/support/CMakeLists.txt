@@ -1,0 +1,1 @@
+qport_test(support qport_support)

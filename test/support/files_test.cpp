@@ -1,0 +1,59 @@
+#include "support/files.h"
+
+#include <catch2/catch.hpp>
+
+#include "support/parallel.h"
+#include "test/common/helpers.h"
+
+namespace qport {
+namespace {
+
+namespace fs = std::filesystem;
+using Catch::Contains;
+
+int64_t entry_count(const Path& folder) { return std::distance(fs::directory_iterator(folder), {}); }
+
+TEST_CASE("a written file reads back, under any name, and leaves nothing beside it") {
+  const test::ScratchFolder scratch;
+  const Path path = scratch / "模型 测试" / "é.bin";
+  write_file(path, "first");
+  write_file(path, "second");
+  CHECK(read_file(path).text() == "second");
+  CHECK(entry_count(path.parent_path()) == 1);
+  write_file(path, "");
+  CHECK(read_file(path).bytes.empty());
+}
+
+TEST_CASE("what cannot be read or written is named") {
+  const test::ScratchFolder scratch;
+  CHECK_THROWS_WITH(read_file(scratch / "absent.onnx"), Contains("absent.onnx") && Contains("No such file"));
+  CHECK_THROWS_WITH(read_file(scratch.path()), Contains("is not a file"));
+  CHECK_THROWS_WITH(write_file(scratch.path(), "text"), Contains("it is a folder"));
+  CHECK(entry_count(scratch.path()) == 0);
+}
+
+TEST_CASE("a staged folder changes nothing until it is committed, and keeps other files") {
+  const test::ScratchFolder scratch;
+  write_file(scratch / "out/model.c", "old");
+  write_file(scratch / "out/notes.txt", "mine");
+  const bool commits = GENERATE(false, true);
+  {
+    StagedOutput output(scratch / "out/");
+    write_file(output.path() / "model.c", "new");
+    if (commits) output.commit();
+  }
+  CHECK(read_file(scratch / "out/model.c").text() == (commits ? "new" : "old"));
+  CHECK(read_file(scratch / "out/notes.txt").text() == "mine");
+  CHECK(entry_count(scratch / "out") == 2);
+}
+
+TEST_CASE("a parallel loop visits each index once and reports the first failure") {
+  std::vector<int> visits(100);
+  parallel_for(visits.size(), [&](size_t index, size_t) { ++visits[index]; });
+  CHECK(visits == std::vector<int>(100, 1));
+  CHECK_THROWS_WITH(parallel_for(100, [](size_t index, size_t) { require(index < 40, "item {}", index); }),
+                    "item 40");
+}
+
+}  // namespace
+}  // namespace qport
