@@ -35,9 +35,11 @@ class Records {
   }
 
  private:
-  static bool fits(const Shape& shape, const DeclaredShape& declared) {
-    // Releases differ in whether a single value has rank 0 or 1.
-    if (element_count(shape) == 1 && (declared.empty() || shape.empty())) return true;
+  // Paddle is careless with axes of size 1, and PaddleSlim declares some lists of scales as one value.
+  static bool fits(Shape shape, DeclaredShape declared) {
+    std::erase(shape, 1);
+    std::erase(declared, 1);
+    if (declared.empty() && shape.size() == 1) return true;
     return std::ranges::equal(shape, declared, [](int64_t size, const std::optional<int64_t>& expected) {
       return size == expected.value_or(size);
     });
