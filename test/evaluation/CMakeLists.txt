@@ -1,0 +1,1 @@
+qport_test(evaluation qport_evaluation)

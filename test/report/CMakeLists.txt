@@ -1,0 +1,1 @@
+qport_test(report qport_report)
