@@ -74,15 +74,15 @@ struct Reading {
 
 enum class SpareWords : uint8_t { JoinTheFirst, JoinTheLast };
 
-// Between spaces, a name may have spaces of its own: then the line is cut only at its first or last blank.
-std::vector<TableRow> split_at_one_blank(std::string_view text, SpareWords spare) {
+// A name may hold the separator unquoted: then the line is cut only at its first or last one.
+std::vector<TableRow> split_once(std::string_view text, std::string_view separators, SpareWords spare) {
   std::vector<TableRow> rows = split_table(text, '\n');
   for (TableRow& row : rows) {
     const std::string line = row.fields.front();
     const size_t cut =
-        spare == SpareWords::JoinTheFirst ? line.find_last_of(" \t") : line.find_first_of(" \t");
+        spare == SpareWords::JoinTheFirst ? line.find_last_of(separators) : line.find_first_of(separators);
     if (cut == std::string::npos) continue;
-    row.fields = {std::string(trimmed(line.substr(0, cut))), std::string(trimmed(line.substr(cut)))};
+    row.fields = {std::string(trimmed(line.substr(0, cut))), std::string(trimmed(line.substr(cut + 1)))};
   }
   return rows;
 }
@@ -123,8 +123,10 @@ Reading best_reading(std::string_view text, const FileFinder& finder) {
     }
   };
   for (const char separator : {'\t', ';', ',', '|'}) consider(split_table(text, separator));
-  consider(split_at_one_blank(text, SpareWords::JoinTheFirst));
-  consider(split_at_one_blank(text, SpareWords::JoinTheLast));
+  for (const std::string_view separators : {" \t", ","}) {
+    consider(split_once(text, separators, SpareWords::JoinTheFirst));
+    consider(split_once(text, separators, SpareWords::JoinTheLast));
+  }
   consider(split_table(text, ' '));
   return best;
 }

@@ -270,16 +270,18 @@ Command inspect() {
 }
 
 Command bench() {
-  return {"bench",
-          "Time a model on this computer",
-          "  qport bench model.qpm --threads 1 --layers",
-          bench_command,
-          {model(),
-           layers("Also show each layer's algorithm, time and workspace"),
-           {"--algo", "NAME", "Force a convolution algorithm on the layers that can use it",
-            [](Invocation& call, Word word) { call.request.algorithm = word; }},
-           {"--runs", "N", "Default: as many as fit in half a second",
-            [](Invocation& call, Word word) { call.request.runs = parse_integer(word, 1, kMostRuns); }}}};
+  return {
+      "bench",
+      "Time a model on this computer",
+      "  qport bench model.qpm --threads 1 --layers",
+      bench_command,
+      {model(),
+       layers("Also show each layer's algorithm, time and workspace"),
+       choice(
+           "--algo", available_algorithms(), "Force this convolution algorithm on the layers that can use it",
+           [](Request& request, size_t position) { request.algorithm = available_algorithms()[position]; }),
+       {"--runs", "N", "Default: as many as fit in half a second",
+        [](Invocation& call, Word word) { call.request.runs = parse_integer(word, 1, kMostRuns); }}}};
 }
 
 }  // namespace

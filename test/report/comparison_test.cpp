@@ -101,7 +101,8 @@ TEST_CASE("one coarse layer is named, and its error is told from what it passes 
   CHECK(layers[4].alone.sqnr_db() > 45);
   CHECK(layers[4].accumulated.sqnr_db() == Approx(coarse_db).margin(0.5));
   REQUIRE(causes(comparison) == std::vector<std::string>{"sensitive_layer"});
-  CHECK(comparison.findings[0].flags == "--keep-float 'layer2'");
+  // Its reader too, or the tensor between them would still be rounded.
+  CHECK(comparison.findings[0].flags == "--keep-float 'layer2' --keep-float 'layer3'");
 }
 
 TEST_CASE("many coarse layers are not blamed on one") {
