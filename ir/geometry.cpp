@@ -98,8 +98,7 @@ double source_position(const Resize& resize, int64_t index, int64_t input, int64
   switch (resize.coordinates) {
     case CoordinateRule::HalfPixel: return unscaled(at + 0.5) - 0.5;
     case CoordinateRule::PytorchHalfPixel: return output > 1 ? unscaled(at + 0.5) - 0.5 : 0;
-    case CoordinateRule::AlignCorners:
-      return output > 1 ? at * (in - 1) / ((resize.size ? out : in * factor) - 1) : 0;
+    case CoordinateRule::AlignCorners: return output > 1 ? at * (in - 1) / (out - 1) : 0;
     case CoordinateRule::CentredUnshifted: return unscaled(at + 0.5);
     case CoordinateRule::Asymmetric: break;
   }
