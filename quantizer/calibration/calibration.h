@@ -1,0 +1,36 @@
+// A float graph with all that is known about its activations.
+#pragma once
+
+#include "quantizer/calibration/statistics.h"
+
+namespace qport::quantizer {
+
+struct Calibration {
+  Calibration(Graph float_graph, SampleSet& samples, size_t bins);
+
+  Range tensor_range(TensorId tensor) const;
+  // The channel's range, less what its readers cannot tell apart.
+  Range useful_range(TensorId tensor, ChannelId channel) const {
+    return statistics[channel].range.cut_to(useful[tensor]);
+  }
+  // The importance of an error made before a layer's activation.
+  double importance_before_activation(const Node& layer, int64_t output) const;
+
+  Graph graph;
+  Uses uses;
+  Channels channels;
+  Statistics statistics;
+  // By tensor: outside this range its readers give the same answer as at the range's ends.
+  std::vector<Range> useful;
+  // By tensor: what its producer could give for any input.
+  std::vector<Range> reachable;
+  // By channel: the relative squared error of the outputs for a unit of squared error in one element.
+  std::vector<double> importance;
+};
+
+std::vector<double> estimate_importance(const Calibration& calibration);
+
+// The mean squared slope of an activation, judged from the values that came out of it.
+double mean_squared_slope(const Function& activation, const ChannelStatistics& result);
+
+}  // namespace qport::quantizer

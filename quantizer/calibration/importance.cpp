@@ -1,0 +1,156 @@
+// How much each channel's error matters, carried backwards from the outputs in closed form. Errors are
+// taken to be independent, so each step multiplies by a mean squared derivative.
+#include <cmath>
+
+#include "quantizer/calibration/calibration.h"
+#include "runtime/reference/reference.h"
+
+namespace qport::quantizer {
+namespace {
+
+// A channel that calibration never saw active may yet be, so no slope counts as zero.
+constexpr double kLeastSquaredSlope = 1e-3;
+// Keeps products along a deep network within the range of a double.
+constexpr double kLeastImportance = 1e-100;
+constexpr double kMostImportance = 1e100;
+
+double square(double value) { return value * value; }
+
+class Propagation {
+ public:
+  explicit Propagation(const Calibration& calibration)
+      : graph_(calibration.graph),
+        channels_(calibration.channels),
+        statistics_(calibration.statistics),
+        importance_(channels_.total()) {}
+
+  std::vector<double> run() {
+    for (const Port& port : graph_.outputs) seed(port.tensor);
+    for (size_t index = graph_.nodes.size(); index-- > 0;) {
+      const Node& node = graph_.nodes[index];
+      for (const ChannelId channel : channels_.of(node.output)) bound(importance_[channel]);
+      for (size_t operand = 0; operand < node.inputs.size(); ++operand) {
+        if (channels_.count(node.inputs[operand]) == 0) continue;
+        if (is_layer(node.op) && operand == kSource) {
+          through_filter(node);
+        } else {
+          through_operator(index, operand);
+        }
+      }
+    }
+    for (double& value : importance_) bound(value);
+    return importance_;
+  }
+
+ private:
+  static void bound(double& value) {
+    value = value > kLeastImportance ? std::min(value, kMostImportance) : kLeastImportance;
+  }
+
+  double elements_per_channel(TensorId id) const {
+    return static_cast<double>(std::max<int64_t>(graph_.type(id).elements(), 1)) /
+           static_cast<double>(std::max<int64_t>(channels_.count(id), 1));
+  }
+
+  void seed(TensorId output) {
+    double energy = 0;
+    for (const ChannelId channel : channels_.of(output))
+      energy += statistics_[channel].mean_square() * elements_per_channel(output);
+    for (const ChannelId channel : channels_.of(output)) importance_[channel] += energy > 0 ? 1 / energy : 1;
+  }
+
+  double before_activation(const Node& node, ChannelId result) const {
+    const Function* activation = activation_of(node.op);
+    return importance_[result] *
+           (activation != nullptr ? mean_squared_slope(*activation, statistics_[result]) : 1);
+  }
+
+  void through_filter(const Node& layer) {
+    const TensorId source = layer.inputs[kSource];
+    const FilterShape shape(graph_, layer);
+    const double uses_of_filter = static_cast<double>(multiply_accumulates(graph_, layer)) /
+                                  static_cast<double>(shape.outputs * shape.fan_in()) /
+                                  elements_per_channel(source);
+    std::vector<double> of_outputs(shape.outputs);
+    for (int64_t o = 0; o < shape.outputs; ++o)
+      of_outputs[o] = before_activation(layer, channels_.id(layer.output, o));
+    shape.for_each_kernel(
+        graph_.constant(layer.inputs[kFilter])->values<float>(),
+        [&](int64_t output, int64_t channel, std::span<const float> taps) {
+          const double energy = std::inner_product(taps.begin(), taps.end(), taps.begin(), 0.0);
+          importance_[channels_.id(source, channel)] += of_outputs[output] * energy * uses_of_filter;
+        });
+  }
+
+  double mean_square(TensorId id, int64_t index, int64_t channels) const {
+    const Array* constant = graph_.constant(id);
+    if (constant == nullptr)
+      return statistics_[channels_.id(id, channels_.count(id) == channels ? index : 0)].mean_square();
+    const std::span<const float> values = constant->values<float>();
+    if (std::ssize(values) == channels) return square(values[index]);
+    return values.empty() ? 0 : square(values[index % std::ssize(values)]);
+  }
+
+  double squared_derivative(const Node& node, size_t operand, ChannelId channel) const {
+    if (const auto* unary = node.as<Unary>()) {
+      const ChannelStatistics& values = statistics_[channel];
+      const float nudge = std::max(values.range.width() / 512, 1e-6F);
+      const double slope = values.mean_of([&](float x) {
+        const float rise =
+            reference::evaluate(unary->function, x + nudge) - reference::evaluate(unary->function, x - nudge);
+        return std::isfinite(rise) ? square(rise / (2 * nudge)) : 0;
+      });
+      return std::max(slope, square(kLeastSquaredSlope));
+    }
+    const auto* binary = node.as<Binary>();
+    if (binary == nullptr || binary->kind != BinaryKind::Mul) return 1;
+    const TensorId input = node.inputs[operand];
+    return mean_square(node.inputs[1 - operand], static_cast<int64_t>(channel - channels_.id(input, 0)),
+                       channels_.count(input));
+  }
+
+  void through_operator(size_t index, size_t operand) {
+    const Node& node = graph_.nodes[index];
+    const TensorId input = node.inputs[operand];
+    const std::vector<ChannelLink>& links = channels_.links(index, operand);
+    const double fan_out = elements_per_channel(node.output) / elements_per_channel(input);
+    for (const auto [from, to] : links) {
+      importance_[from] += before_activation(node, to) * squared_derivative(node, operand, from) * fan_out;
+    }
+    if (!links.empty()) return;
+    double mean = channels_.count(node.output) == 0 ? 1 : 0;  // an index has no error to measure
+    for (const ChannelId to : channels_.of(node.output))
+      mean += before_activation(node, to) / static_cast<double>(channels_.count(node.output));
+    for (const ChannelId from : channels_.of(input))
+      importance_[from] += mean * squared_derivative(node, operand, from);
+  }
+
+  const Graph& graph_;
+  const Channels& channels_;
+  const Statistics& statistics_;
+  std::vector<double> importance_;
+};
+
+}  // namespace
+
+double mean_squared_slope(const Function& activation, const ChannelStatistics& result) {
+  constexpr double kSwishSlopeBelowZero = 0.2;  // typical of SiLU and hard-swish
+  if (activation.is_identity()) return 1;
+  const float bin_width = result.range.width() / static_cast<float>(result.bins.size());
+  const double mean = result.mean_of([&](float y) -> double {
+    switch (activation.kind) {
+      case FunctionKind::Clamp: return y > activation.low && y + bin_width < activation.high ? 1 : 0;
+      case FunctionKind::Sigmoid: return square(y * (1 - y));
+      case FunctionKind::Leaky: return y > 0 ? 1 : square(activation.slope);
+      default: return y > 0 ? 1 : square(kSwishSlopeBelowZero);
+    }
+  });
+  return std::max(mean,
+                  activation.kind == FunctionKind::Sigmoid ? square(kLeastSquaredSlope) : kLeastSquaredSlope);
+}
+
+std::vector<double> estimate_importance(const Calibration& calibration) {
+  return Propagation(calibration).run();
+}
+
+}  // namespace qport::quantizer

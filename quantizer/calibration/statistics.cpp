@@ -1,0 +1,180 @@
+#include "quantizer/calibration/statistics.h"
+
+#include <cmath>
+#include <mutex>
+
+#include "quantizer/calibration/runner.h"
+#include "support/messages.h"
+#include "support/parallel.h"
+
+namespace qport::quantizer {
+namespace {
+
+// The stored elements around the channel axis.
+AxisSplit stored_split(const Array& array, std::optional<int64_t> axis) {
+  if (!axis) return {1, 1, array.elements()};
+  const Layout& layout = array.type().layout;
+  if (layout.plain()) return split_at(array.shape(), *axis);
+  return split_at(stored_shape(array.shape(), layout),
+                  std::ranges::find(layout.order, *axis) - layout.order.begin());
+}
+
+// Calls visit(channel, value) for each element. Channels-last data gets a loop that vectorizes.
+template <class Visitor>
+void for_each_value(const Array& array, AxisSplit split, const Visitor& visit) {
+  const float* value = array.values<float>().data();
+  for (int64_t outer = 0; outer < split.outer; ++outer, value += split.size * split.inner) {
+    if (split.inner == 1) {
+      for (int64_t c = 0; c < split.size; ++c) visit(c, value[c]);
+      continue;
+    }
+    for (int64_t c = 0; c < split.size; ++c) {
+      for (int64_t i = 0; i < split.inner; ++i) visit(c, value[c * split.inner + i]);
+    }
+  }
+}
+
+// Returns false, and writes nothing, when a value is not finite.
+bool find_extremes(const Array& array, std::optional<int64_t> axis, std::span<Range> ranges) {
+  std::vector<float> low(ranges.size());
+  std::vector<float> high(ranges.size());
+  std::vector<float> poison(ranges.size());  // stays 0 unless NaN or infinity is multiplied in
+  for_each_value(array, stored_split(array, axis),
+                 [lows = low.data(), highs = high.data(), poisons = poison.data()](int64_t c, float value) {
+                   lows[c] = value < lows[c] ? value : lows[c];
+                   highs[c] = value > highs[c] ? value : highs[c];
+                   poisons[c] *= value;
+                 });
+  for (size_t c = 0; c < ranges.size(); ++c) {
+    if (poison[c] != 0 || !std::isfinite(high[c] - low[c])) return false;
+  }
+  for (size_t c = 0; c < ranges.size(); ++c) ranges[c] = {low[c], high[c]};
+  return true;
+}
+
+void count_values(const Array& array, std::optional<int64_t> axis, std::span<ChannelStatistics> channels) {
+  struct Binning {
+    float low;
+    float bins_per_unit;
+    uint64_t* bins;
+  };
+  const AxisSplit split = stored_split(array, axis);
+  const auto bins = static_cast<float>(channels[0].bins.size());
+  std::vector<Binning> binnings;
+  for (ChannelStatistics& channel : channels) {
+    channel.values += split.outer * split.inner;
+    binnings.push_back({channel.range.low, bins / channel.range.width(), channel.bins.data()});
+  }
+  for_each_value(array, split, [table = binnings.data(), last = bins - 1](int64_t c, float value) {
+    float position = (value - table[c].low) * table[c].bins_per_unit;
+    position = position < last ? position : last;  // also catches the NaN of an empty range
+    position = position > 0 ? position : 0;
+    table[c].bins[static_cast<int32_t>(position)] += static_cast<uint64_t>(value != 0);
+  });
+}
+
+template <class Item>
+std::span<Item> part_for(TensorId tensor, const Channels& channels, std::vector<Item>& all) {
+  return std::span(all).subspan(channels.id(tensor, 0), channels.count(tensor));
+}
+
+void run_sample(Runner& runner, const SampleSet& samples, size_t position, size_t worker) {
+  const size_t index = samples.indices[position];
+  const std::vector<Array> inputs = samples.source.load(index);
+  within(samples.source.name(index), [&] { runner.run(worker, inputs); });
+}
+
+void drop_spoiled(const Graph& graph, SampleSet& samples,
+                  const std::vector<std::optional<TensorId>>& spoilers) {
+  constexpr size_t kMostNamed = 5;
+  std::vector<size_t> usable;
+  std::vector<std::string> causes;
+  for (size_t position = 0; position < spoilers.size(); ++position) {
+    const std::optional<TensorId> spoiler = spoilers[position];
+    if (!spoiler) {
+      usable.push_back(samples.indices[position]);
+    } else if (causes.size() < kMostNamed) {
+      causes.push_back(text("{} in tensor '{}'", samples.source.name(samples.indices[position]),
+                            graph.tensors[*spoiler].name));
+    }
+  }
+  require(!usable.empty(),
+          "every calibration sample gives NaN or infinity ({}); check the samples, their preprocessing and "
+          "the weights",
+          join(causes));
+  if (!causes.empty()) {
+    warn("{} calibration sample(s) give NaN or infinity and are left out: {}",
+         spoilers.size() - usable.size(), join(causes));
+  }
+  samples.indices = std::move(usable);
+}
+
+void collect_ranges(const Graph& graph, const Channels& channels, SampleSet& samples,
+                    Statistics& statistics) {
+  // Infinity may be meant elsewhere, as in an attention mask.
+  std::vector<bool> must_be_finite(graph.tensors.size());
+  for (const Port& port : graph.inputs) must_be_finite[port.tensor] = true;
+  for (const Node& node : graph.nodes) {
+    if (is_layer(node.op)) must_be_finite[node.inputs[kSource]] = must_be_finite[node.output] = true;
+  }
+  struct Findings {
+    std::vector<Range> ranges;
+    std::optional<TensorId> spoiler;
+  };
+  std::vector<Findings> of_workers(thread_count());
+  Runner runner(graph, samples.isa, [&](size_t worker, TensorId id, const Array& value) {
+    Findings& found = of_workers[worker];
+    if (channels.count(id) == 0 || found.spoiler) return;
+    if (!find_extremes(value, channels.axis(id), part_for(id, channels, found.ranges)) && must_be_finite[id])
+      found.spoiler = id;
+  });
+
+  std::vector<std::optional<TensorId>> spoilers(samples.indices.size());
+  std::mutex mutex;
+  Progress progress("finding ranges", spoilers.size());
+  parallel_for(spoilers.size(), [&](size_t position, size_t worker) {
+    Findings& found = of_workers[worker] = {std::vector<Range>(channels.total())};
+    run_sample(runner, samples, position, worker);
+    progress.advance();
+    spoilers[position] = found.spoiler;
+    if (found.spoiler) return;
+    const std::lock_guard lock(mutex);
+    for (ChannelId c = 0; c < statistics.size(); ++c)
+      statistics[c].range = statistics[c].range.joined(found.ranges[c]);
+  });
+  drop_spoiled(graph, samples, spoilers);
+}
+
+void collect_histograms(const Graph& graph, const Channels& channels, const SampleSet& samples,
+                        Statistics& statistics) {
+  std::vector<std::mutex> mutexes(graph.tensors.size());
+  Runner runner(graph, samples.isa, [&](size_t /*worker*/, TensorId id, const Array& value) {
+    if (channels.count(id) == 0) return;
+    const std::lock_guard lock(mutexes[id]);
+    count_values(value, channels.axis(id), part_for(id, channels, statistics));
+  });
+  Progress progress("counting values", samples.indices.size());
+  parallel_for(samples.indices.size(), [&](size_t position, size_t worker) {
+    run_sample(runner, samples, position, worker);
+    progress.advance();
+  });
+}
+
+}  // namespace
+
+double ChannelStatistics::mean() const {
+  return mean_of([](double value) { return value; });
+}
+
+double ChannelStatistics::mean_square() const {
+  return mean_of([](double value) { return value * value; });
+}
+
+Statistics collect_statistics(const Graph& graph, const Channels& channels, SampleSet& samples, size_t bins) {
+  Statistics statistics(channels.total(), {.bins = std::vector<uint64_t>(bins)});
+  collect_ranges(graph, channels, samples, statistics);
+  collect_histograms(graph, channels, samples, statistics);
+  return statistics;
+}
+
+}  // namespace qport::quantizer

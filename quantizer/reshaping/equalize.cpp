@@ -1,0 +1,251 @@
+#include <cmath>
+#include <map>
+
+#include "ir/rewriter.h"
+#include "quantizer/reshaping/reshaping.h"
+#include "quantizer/scales/balance.h"
+#include "quantizer/scales/encodings.h"
+#include "quantizer/scales/range_methods.h"
+
+namespace qport::quantizer {
+namespace {
+
+constexpr float kLeastMargin = 1.2F;  // a scaled channel stays this far inside its tensor's range
+
+using Gains = std::vector<float>;
+
+bool is_unity(const Gains& gains) {
+  return std::ranges::all_of(gains, [](float gain) { return gain == 1; });
+}
+
+void scale_along(Array& array, int64_t axis, const Gains& gains) {
+  const AxisSplit split = split_at(array.shape(), axis);
+  const std::span<float> values = array.mutable_values<float>();
+  for (int64_t run = 0; run < split.outer * split.size; ++run) {
+    for (float& value : values.subspan(run * split.inner, split.inner)) value *= gains[run % split.size];
+  }
+}
+
+// The operands whose gain the node's result takes on; none if it cannot take any.
+std::vector<size_t> operands_sharing_gain(const Graph& graph, const Node& node) {
+  const Function* function = final_function(node);
+  if (function != nullptr && !passes_gains(*function)) return {};
+  if (is_layer(node.op)) return node.has_residual() ? std::vector<size_t>{kResidual} : std::vector<size_t>{};
+  if (const auto* pad = node.as<Pad>(); pad != nullptr && pad->mode == PadMode::Constant && pad->value != 0)
+    return {};
+  if (const auto* binary = node.as<Binary>()) {
+    using enum BinaryKind;
+    const bool second_is_larger =
+        graph.type(node.inputs[1]).elements() > graph.type(node.inputs[0]).elements();
+    if (binary->kind == Mul) return {second_is_larger ? size_t{1} : size_t{0}};
+    if (binary->kind == PRelu) return {0};
+    if (binary->kind != Add && binary->kind != Sub && binary->kind != Max && binary->kind != Min) return {};
+  }
+  std::vector<size_t> all(node.as<Gather>() != nullptr ? 1 : node.inputs.size());
+  std::iota(all.begin(), all.end(), 0);
+  return all;
+}
+
+// Channels that must have the same gain form a class, whose gain is the least that any member allows.
+class Equalizer {
+ public:
+  Equalizer(const Calibration& calibration, const Settings& settings)
+      : calibration_(calibration),
+        graph_(calibration.graph),
+        channels_(calibration.channels),
+        settings_(settings),
+        plan_(graph_, settings),
+        classes_(channels_.total()),
+        wanted_(channels_.total(), kInfinity),
+        allowed_(channels_.total(), kInfinity) {
+    for (const Port& port : graph_.inputs) pin(port.tensor);
+    for (const Port& port : graph_.outputs) pin(port.tensor);
+    for (TensorId id = 0; id < graph_.tensors.size(); ++id) find_wanted_gains(id);
+    for (size_t index = 0; index < graph_.nodes.size(); ++index) constrain(index);
+    Gains of_classes(channels_.total(), kInfinity);
+    std::vector<bool> is_wanted(channels_.total());
+    for (ChannelId c = 0; c < channels_.total(); ++c) {
+      const size_t root = classes_.find(c);
+      of_classes[root] = std::min({of_classes[root], wanted_[c], allowed_[c]});
+      if (std::isfinite(wanted_[c])) is_wanted[root] = true;
+    }
+    for (ChannelId c = 0; c < channels_.total(); ++c) {
+      const size_t root = classes_.find(c);
+      gains_.push_back(is_wanted[root] ? std::max(of_classes[root], 1.0F) : 1);
+    }
+  }
+
+  std::optional<Graph> apply() {
+    Graph graph = graph_;
+    for (TensorId id = 0; id < graph.tensors.size(); ++id) record(graph.tensors[id].origin, id, gains_of(id));
+    const bool changed = rewrite(graph, [&](Rewriter& edit, const Node& node) -> std::optional<TensorId> {
+      return is_layer(node.op) ? rescale_layer(edit, node) : std::nullopt;
+    });
+    return changed ? std::optional(std::move(graph)) : std::nullopt;
+  }
+
+ private:
+  void pin(TensorId id) {
+    for (const ChannelId channel : channels_.of(id)) allowed_[channel] = 1;
+  }
+
+  Gains gains_of(TensorId id) const {
+    const auto first = gains_.begin() + static_cast<int64_t>(channels_.id(id, 0));
+    return {first, first + channels_.count(id)};
+  }
+
+  void record(Origin& origin, TensorId id, const Gains& gains) const {
+    if (is_unity(gains)) return;
+    origin.axis = channels_.axis(id).value_or(origin.axis);
+    origin.gains.resize(gains.size(), 1);
+    for (size_t c = 0; c < gains.size(); ++c) origin.gains[c] *= gains[c];
+  }
+
+  void find_wanted_gains(TensorId id) {
+    if (!channels_.axis(id)) pin(id);
+    if (!channels_.axis(id) || !plan_.tensors[id].has_codes) return;
+    if (!settings_.rules.float_between_layers && writes_into_concat(calibration_, settings_.rules, id))
+      return;
+    const Range whole = calibration_.tensor_range(id);
+    if (whole.width() == 0) return;
+    const auto steps = static_cast<float>(1 << info(plan_.tensors[id].dtype).bits);
+    std::vector<float> finest;
+    for (const ChannelId channel : channels_.of(id)) {
+      const float margin = std::max(margin_for(calibration_.statistics[channel].nonzero()), kLeastMargin);
+      finest.push_back(std::min(calibration_.useful_range(id, channel).width() * margin, whole.width()) /
+                       steps);
+    }
+    const std::vector<float> balanced = balance_steps(calibration_, plan_, id, finest);
+    const float coarsest = std::ranges::max(balanced);
+    for (int64_t c = 0; c < channels_.count(id); ++c) wanted_[channels_.id(id, c)] = coarsest / balanced[c];
+  }
+
+  // A channel may be scaled until it comes near a clamp's limit. One that reaches it already is left alone.
+  void stay_within(const Function& function, TensorId id) {
+    for (const ChannelId channel : channels_.of(id)) {
+      const Range range = calibration_.statistics[channel].range.times(kLeastMargin);
+      if (range.high > 0) allowed_[channel] = std::min(allowed_[channel], function.high / range.high);
+      if (range.low < 0) allowed_[channel] = std::min(allowed_[channel], function.low / range.low);
+    }
+  }
+
+  // With one scale for the whole filter, no row may outgrow the largest.
+  void keep_filter_scale(const Node& layer) {
+    const FilterShape shape(graph_, layer);
+    std::vector<float> peaks(shape.outputs);
+    shape.for_each_kernel(graph_.constant(layer.inputs[kFilter])->values<float>(),
+                          [&](int64_t output, int64_t channel, std::span<const float> taps) {
+                            const TensorId source = layer.inputs[kSource];
+                            const float reach =
+                                channels_.count(source) == 0 || shape.group_inputs > 1
+                                    ? 1
+                                    : calibration_.statistics[channels_.id(source, channel)].range.width();
+                            for (const float weight : taps)
+                              peaks[output] = std::max(peaks[output], std::abs(weight) * reach);
+                          });
+    const float largest = std::ranges::max(peaks);
+    for (int64_t o = 0; o < shape.outputs; ++o) {
+      float& allowed = allowed_[channels_.id(layer.output, o)];
+      allowed = std::min(allowed, peaks[o] > 0 ? largest / peaks[o] : 1);
+    }
+  }
+
+  void constrain(size_t index) {
+    const Node& node = graph_.nodes[index];
+    std::vector<size_t> sharing = operands_sharing_gain(graph_, node);
+    const auto is_unlinked = [&](size_t operand) { return channels_.links(index, operand).empty(); };
+    const bool passes = std::ranges::none_of(sharing, is_unlinked) &&
+                        (is_layer(node.op) ? passes_gains(*activation_of(node.op)) : !sharing.empty());
+    if (!passes) {
+      pin(node.output);
+      sharing.clear();
+    }
+    for (size_t operand = is_layer(node.op) ? kFilter : 0; operand < node.inputs.size(); ++operand) {
+      if (std::ranges::count(sharing, operand) == 0) pin(node.inputs[operand]);
+    }
+    for (const size_t operand : sharing) {
+      for (const auto [from, to] : channels_.links(index, operand)) classes_.unite(from, to);
+    }
+    const Function* function = final_function(node);
+    if (function != nullptr) stay_within(*function, node.output);
+    if (is_layer(node.op) && !settings_.per_channel_filter(node)) keep_filter_scale(node);
+  }
+
+  // Where tensors are float between layers, a multiplication can give a source the gains that could not be
+  // folded into its producer. It is worth its cost when it halves the noise.
+  std::optional<Gains> gains_for_a_multiply(TensorId source) const {
+    if (!settings_.rules.float_between_layers || plan_.tensors[source].before_layers) return std::nullopt;
+    Gains remaining;
+    double noise = 0;
+    double noise_after = 0;
+    for (const ChannelId c : channels_.of(source)) {
+      if (!std::isfinite(wanted_[c])) return std::nullopt;
+      remaining.push_back(std::max(wanted_[c] / gains_[c], 1.0F));
+      noise += calibration_.importance[c] / std::pow(gains_[c], 2);
+      noise_after += calibration_.importance[c] / std::pow(gains_[c] * remaining.back(), 2);
+    }
+    return noise > 2 * noise_after ? std::optional(remaining) : std::nullopt;
+  }
+
+  TensorId multiplied(Rewriter& edit, TensorId source, const Gains& gains) {
+    const auto [known, is_new] = multiplied_.try_emplace(source);
+    if (!is_new) return known->second;
+    Shape shape(graph_.type(source).rank(), 1);
+    shape[channels_.axis(source).value_or(0)] = std::ssize(gains);
+    edit.set_name(graph_.tensors[source].name + "#equalized");
+    known->second = edit.binary(BinaryKind::Mul, source, edit.constant(Array::floats(shape, gains)));
+    std::vector<Tensor>& tensors = edit.graph().tensors;
+    record(tensors[known->second].origin = tensors[source].origin, source, gains);
+    return known->second;
+  }
+
+  std::optional<TensorId> rescale_layer(Rewriter& edit, const Node& layer) {
+    std::vector<TensorId> inputs = layer.inputs;
+    Gains incoming = gains_of(inputs[kSource]);
+    const Gains outgoing = gains_of(layer.output);
+    const bool is_integer = plan_.nodes[calibration_.uses.producer(layer.output).value_or(0)].integer;
+    if (const std::optional<Gains> more = gains_for_a_multiply(inputs[kSource]); more && is_integer) {
+      inputs[kSource] = multiplied(edit, inputs[kSource], *more);
+      for (size_t c = 0; c < incoming.size(); ++c) incoming[c] *= (*more)[c];
+    }
+    if (is_unity(incoming) && is_unity(outgoing)) return std::nullopt;
+
+    Array filter = *graph_.constant(inputs[kFilter]);
+    Array bias = *graph_.constant(inputs[kBias]);
+    if (!is_unity(incoming)) {
+      FilterShape(graph_, layer)
+          .for_each_kernel(filter.mutable_values<float>(),
+                           [&](int64_t, int64_t channel, std::span<float> taps) {
+                             for (float& weight : taps) weight /= incoming[channel];
+                           });
+    }
+    if (!is_unity(outgoing)) {
+      scale_along(filter, 0, outgoing);
+      scale_along(bias, bias.type().rank() == 1 ? 0 : layer_channel_axis(layer.op, bias.type().rank()),
+                  outgoing);
+    }
+    inputs[kFilter] = edit.constant(filter, graph_.tensors[inputs[kFilter]].name);
+    inputs[kBias] = edit.constant(bias, graph_.tensors[inputs[kBias]].name);
+    edit.set_name(layer.name);
+    return edit.add(layer.op, inputs);
+  }
+
+  const Calibration& calibration_;
+  const Graph& graph_;
+  const Channels& channels_;
+  const Settings& settings_;
+  Plan plan_;
+  DisjointSets classes_;
+  Gains wanted_;  // by channel; infinite for a channel that is never rounded, and so does not mind
+  Gains allowed_;
+  Gains gains_;
+  std::map<TensorId, TensorId> multiplied_;
+};
+
+}  // namespace
+
+std::optional<Graph> equalize_ranges(const Calibration& calibration, const Settings& settings) {
+  return Equalizer(calibration, settings).apply();
+}
+
+}  // namespace qport::quantizer

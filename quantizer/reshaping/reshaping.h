@@ -1,0 +1,28 @@
+// Changes to the float graph that make up for per-tensor scales. Each leaves the float result alone, and
+// returns nothing when it has nothing to change.
+#pragma once
+
+#include <optional>
+
+#include "quantizer/calibration/calibration.h"
+#include "quantizer/plan.h"
+
+namespace qport::quantizer {
+
+// Scales narrow channels up to their tensor's range, and their readers' weights down. Under a finite clamp
+// such as ReLU6 this is exact over the calibrated range.
+std::optional<Graph> equalize_ranges(const Calibration& calibration, const Settings& settings);
+
+// No gain passes through SiLU or hard-swish, and a depthwise layer behind one suffers most from that. So
+// each chain of convolution, such functions and depthwise layer is cut into groups of channels with like
+// ranges, each in tensors of its own. The multiply-accumulates stay the same.
+std::optional<Graph> split_channels(const Calibration& calibration, const Settings& settings);
+
+// Whether function(gain * x) = gain * function(x) for a positive gain, at least while no finite limit is
+// reached.
+inline bool passes_gains(const Function& function) {
+  return (function.is_clamp() && function.low <= 0 && function.high >= 0) ||
+         function.kind == FunctionKind::Leaky;
+}
+
+}  // namespace qport::quantizer

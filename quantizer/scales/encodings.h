@@ -1,0 +1,58 @@
+// The scales and zero points of activations.
+//
+// Channels that must, or had better, share their codes form a group, and each group gets one range. With
+// per-channel activations a group is one channel followed through the operators that only pass values on.
+// Under a per-tensor rule it holds whole tensors.
+#pragma once
+
+#include <map>
+#include <vector>
+
+#include "ir/builder.h"
+#include "quantizer/calibration/calibration.h"
+#include "quantizer/plan.h"
+
+namespace qport::quantizer {
+
+class Encodings {
+ public:
+  // All three must outlive this.
+  Encodings(const Calibration& calibration, const Plan& plan, const Settings& settings);
+
+  // Of an activation or a constant, in any type.
+  Encoding of(TensorId tensor, DataType dtype);
+  Encoding of(TensorId tensor) { return of(tensor, plan_.tensors[tensor].dtype); }
+
+ private:
+  struct Member {
+    TensorId tensor;
+    ChannelId channel;
+  };
+  struct Codes {
+    float step = 0;
+    int32_t zero_point = 0;
+  };
+  using CodesByGroup = std::vector<Codes>;
+
+  void form_groups();
+  bool is_per_channel(TensorId tensor) const;
+  Range choose_group_range(const std::vector<Member>& members, DataType dtype) const;
+  Codes codes_for(Range range, DataType dtype) const;
+  CodesByGroup choose_codes(DataType dtype);
+  void coarsen_for_filters(CodesByGroup& codes) const;
+  void obey_target(CodesByGroup& codes, DataType dtype);
+  Codes constant_codes(TensorId tensor, DataType dtype) const;
+
+  const Calibration& calibration_;
+  const Plan& plan_;
+  const Settings& settings_;
+  std::vector<size_t> group_of_;  // by channel
+  std::vector<std::vector<Member>> groups_;
+  std::vector<Range> widest_ranges_;  // by tensor: no margin takes a channel beyond this
+  std::map<DataType, CodesByGroup> chosen_;
+};
+
+// A producer whose only reader is a Concat writes in the Concat's scale, which saves a rounding.
+bool writes_into_concat(const Calibration& calibration, const TargetRules& rules, TensorId tensor);
+
+}  // namespace qport::quantizer

@@ -1,0 +1,89 @@
+#include "quantizer/weights/matrix.h"
+
+#define EIGEN_DONT_PARALLELIZE
+#include <Eigen/Cholesky>
+#include <cstring>
+
+#include "ir/builder.h"
+#include "runtime/session.h"
+
+namespace qport::quantizer {
+namespace {
+
+// Eigen is column-major, so it sees each of these matrices transposed.
+Eigen::Map<Eigen::MatrixXf> transposed_view(Matrix& matrix) {
+  return {matrix.values.data(), matrix.columns, matrix.rows};
+}
+Eigen::Map<const Eigen::MatrixXf> transposed_view(const Matrix& matrix) {
+  return {matrix.values.data(), matrix.columns, matrix.rows};
+}
+
+// In pieces, so that the session's own buffers stay small.
+void multiply_on_runtime(const Matrix& left, const Matrix& right, const std::string& isa, Matrix& product) {
+  constexpr int64_t kMostRows = 1024;
+  const int64_t pieces = (left.rows + kMostRows - 1) / kMostRows;
+  const int64_t rows = (left.rows + pieces - 1) / pieces;
+  Graph graph;
+  Builder build(graph);
+  const Array filter =
+      Array::borrow({.shape = {right.rows, right.columns}}, std::as_bytes(std::span(right.values)));
+  build.output("product", build.layer(Dense{}, build.input("left", {.shape = {rows, left.columns}}), filter));
+  Session session(std::move(graph), {.isa = isa});
+  for (int64_t first = 0; first < left.rows; first += rows) {
+    const int64_t count = std::min(rows, left.rows - first);
+    std::memcpy(session.input(0).data(), left.row(first).data(), count * left.columns * sizeof(float));
+    session.run();
+    std::memcpy(product.row(first).data(), session.output(0).data(), count * product.columns * sizeof(float));
+  }
+}
+
+}  // namespace
+
+Matrix Matrix::row_block(int64_t first, int64_t count) const {
+  Matrix block(count, columns);
+  std::copy_n(values.begin() + first * columns, block.values.size(), block.values.begin());
+  return block;
+}
+
+Matrix& Matrix::operator+=(const Matrix& other) {
+  transposed_view(*this) += transposed_view(other);
+  return *this;
+}
+
+Matrix& Matrix::operator-=(const Matrix& other) {
+  transposed_view(*this) -= transposed_view(other);
+  return *this;
+}
+
+Matrix times_transposed(const Matrix& left, const Matrix& right, const std::string& isa) {
+  constexpr int64_t kWorthASession = 1 << 21;  // multiply-accumulates
+  Matrix product(left.rows, right.rows);
+  if (left.rows * right.rows * left.columns >= kWorthASession) {
+    multiply_on_runtime(left, right, isa, product);
+  } else {
+    transposed_view(product).noalias() = transposed_view(right).transpose() * transposed_view(left);
+  }
+  return product;
+}
+
+std::optional<Matrix> cholesky(const Matrix& matrix) {
+  const Eigen::LLT<Eigen::MatrixXf> factors(transposed_view(matrix));
+  Matrix upper(matrix.rows, matrix.columns);
+  transposed_view(upper) = factors.matrixL();
+  if (factors.info() != Eigen::Success || !transposed_view(upper).allFinite()) return std::nullopt;
+  return upper;
+}
+
+Matrix solve_with_cholesky(const Matrix& upper, Matrix right_sides) {
+  const auto lower = transposed_view(upper);
+  lower.triangularView<Eigen::Lower>().solveInPlace(transposed_view(right_sides));
+  lower.transpose().triangularView<Eigen::Upper>().solveInPlace(transposed_view(right_sides));
+  return right_sides;
+}
+
+float dot(std::span<const float> first, std::span<const float> second) {
+  using Vector = Eigen::Map<const Eigen::VectorXf>;
+  return Vector(first.data(), std::ssize(first)).dot(Vector(second.data(), std::ssize(second)));
+}
+
+}  // namespace qport::quantizer
