@@ -1,0 +1,28 @@
+// Going through a model's nodes.
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <string_view>
+#include <vector>
+
+#include "ir/graph.h"
+
+namespace qport {
+
+// An order in which each item comes after all that it needs. Refuses a cycle.
+std::vector<size_t> dependency_order(const std::vector<std::vector<size_t>>& needs);
+
+// Calls `write` for each node that is in the form that the shared rewrites give. Calls `skip` for the others,
+// and for those that `write` refuses; then refuses all of them together.
+void write_each_node(const Graph& graph, std::string_view target,
+                     const std::function<void(const Node&)>& write,
+                     const std::function<void(const Node&)>& skip);
+
+// Refuses what no target can hold: an empty tensor, or one in a blocked layout.
+void require_plain_and_filled(const TensorType& type);
+
+// Integers of any width as int32, which is all that a phone has.
+Array as_int32(const Shape& shape, const std::vector<int64_t>& values);
+
+}  // namespace qport

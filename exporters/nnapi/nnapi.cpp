@@ -1,0 +1,123 @@
+#include "exporters/nnapi/nnapi.h"
+
+#include "exporters/common/manifest.h"
+#include "exporters/nnapi/model_file.h"
+#include "exporters/nnapi/reader/to_graph.h"
+#include "exporters/nnapi/signatures.h"
+#include "exporters/nnapi/writer/c_source.h"
+#include "exporters/nnapi/writer/from_graph.h"
+#include "exporters/rewrites/rewrites.h"
+#include "support/messages.h"
+
+namespace qport::nnapi {
+namespace {
+
+// The operators that run in integers, each with the operation whose rule for scales it must obey. MEAN, which
+// truncates, and SOFTMAX, whose step is 1/256 however long the axis, are better left in float.
+constexpr std::pair<const char*, int32_t> kIntegerOperators[] = {
+    {"ConvBias", ANEURALNETWORKS_CONV_2D},
+    {"Deconv", ANEURALNETWORKS_TRANSPOSE_CONV_2D},
+    {"Dense", ANEURALNETWORKS_FULLY_CONNECTED},
+    {"MaxPool", ANEURALNETWORKS_MAX_POOL_2D},
+    {"AdaptiveMaxPool", ANEURALNETWORKS_MAX_POOL_2D},
+    {"AveragePool", ANEURALNETWORKS_AVERAGE_POOL_2D},
+    {"AdaptiveAveragePool", ANEURALNETWORKS_AVERAGE_POOL_2D},
+    {"Resize", ANEURALNETWORKS_RESIZE_BILINEAR},
+    {"Add", ANEURALNETWORKS_ADD},
+    {"Sub", ANEURALNETWORKS_SUB},
+    {"Mul", ANEURALNETWORKS_MUL},
+    {"Max", ANEURALNETWORKS_MAXIMUM},
+    {"Min", ANEURALNETWORKS_MINIMUM},
+    {"PRelu", ANEURALNETWORKS_PRELU},
+    {"Clamp", ANEURALNETWORKS_RELU},
+    {"Sigmoid", ANEURALNETWORKS_LOGISTIC},
+    {"Tanh", ANEURALNETWORKS_TANH},
+    {"HardSwish", ANEURALNETWORKS_HARD_SWISH},
+    {"ReduceMax", ANEURALNETWORKS_REDUCE_MAX},
+    {"ReduceMin", ANEURALNETWORKS_REDUCE_MIN},
+    {"Concat", ANEURALNETWORKS_CONCATENATION},
+    {"Reshape", ANEURALNETWORKS_RESHAPE},
+    {"Transpose", ANEURALNETWORKS_TRANSPOSE},
+    {"Slice", ANEURALNETWORKS_SLICE},
+    {"Pad", ANEURALNETWORKS_PAD},
+    {"Gather", ANEURALNETWORKS_GATHER},
+    {"Tile", ANEURALNETWORKS_TILE},
+    {"DepthToSpace", ANEURALNETWORKS_DEPTH_TO_SPACE},
+    {"SpaceToDepth", ANEURALNETWORKS_SPACE_TO_DEPTH},
+    {"ChannelShuffle", ANEURALNETWORKS_CHANNEL_SHUFFLE},
+};
+
+TargetRules rules(std::optional<int> api_level) {
+  const int level = api_level.value_or(kDefaultApiLevel);
+  require(
+      level == kOldestApiLevel || level == kDefaultApiLevel,
+      "API level {} is not one that qport writes for; use {} for Android 10, or {} for Android 11 and later",
+      level, kOldestApiLevel, kDefaultApiLevel);
+  TargetRules rules = {.name = std::string(kName),
+                       .api_level = level,
+                       .rounding = Rounding::Nnapi,
+                       .activation_types = {DataType::QS8, DataType::QU8},
+                       .weight_types = {DataType::QS8},
+                       .per_channel_activations = false,
+                       .per_channel_dense = true,  // written as a 1x1 convolution
+                       .float_layer_results = false,
+                       .unlisted_operators = ScaleRule::FloatOnly};
+  if (level == kOldestApiLevel) rules.activation_types = {DataType::QU8};
+  for (const auto& [label, code] : kIntegerOperators) {
+    rules.operators.push_back(signature_of(code).scales);
+    rules.operators.back().label = label;
+  }
+  return rules;
+}
+
+std::vector<Rewriter::Rule> early_rewrites(const TargetRules& rules) {
+  using enum FunctionKind;
+  std::vector lacking = {Silu, Leaky, HardSigmoid};
+  std::vector resizes = {CoordinateRule::Asymmetric};
+  if (rules.api_level == kOldestApiLevel) {
+    lacking.push_back(HardSwish);
+  } else {
+    resizes.insert(resizes.end(), {CoordinateRule::HalfPixel, CoordinateRule::AlignCorners});
+  }
+  return {rewrites::fold_constants,      rewrites::drop_idle_nodes,
+          rewrites::unfuse_layers,       simplify_convolutions,
+          reorder_pixel_shuffles,        rewrites::expand_functions(lacking),
+          rewrites::simplify_pools,      rewrites::simplify_resizes(resizes, resizes),
+          rewrites::simplify_reductions, rewrites::simplify_indexing({PadMode::Constant}),
+          rewrites::limit_rank};
+}
+
+std::vector<Rewriter::Rule> float_rewrites(const TargetRules& rules) {
+  using enum FunctionKind;
+  std::vector lacking = {Gelu, GeluTanh, Mish, Softplus, Erf, Reciprocal, Ceil, Round, Sign, Cos};
+  if (rules.api_level == kOldestApiLevel) lacking.push_back(Elu);
+  return {rewrites::expand_arithmetic, rewrites::expand_functions(lacking), rewrites::expand_statistics,
+          rewrites::tile_operands({}), rewrites::unroll_matmuls};
+}
+
+void check(const Graph& graph, const TargetRules& rules) { from_graph(graph, rules.api_level.value()); }
+
+std::vector<ExportedFile> write(const Graph& graph, const TargetRules& rules, const Manifest& manifest) {
+  const Model model = from_graph(graph, rules.api_level.value());
+  const PackedValues values = pack_values(model);
+  std::vector<ExportedFile> files = write_c_sources(model, values, manifest);
+  files.push_back({std::string(kWeightsFile), values.weights.content()});
+  files.push_back({std::string(kModelFile), to_json(model, values)});
+  return files;
+}
+
+Graph read(const Path& folder, const Manifest& manifest) {
+  const Model model = read_model(folder, rules(manifest.api_level).api_level.value());
+  return within(folder.string(), [&] {
+    Graph graph = to_graph(model);
+    graph.target = kName;
+    restore_interface(graph, manifest);
+    return graph;
+  });
+}
+
+}  // namespace
+
+Target target() { return {kName, rules, early_rewrites, float_rewrites, check, write, read}; }
+
+}  // namespace qport::nnapi

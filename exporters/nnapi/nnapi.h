@@ -1,0 +1,16 @@
+// Android's Neural Networks API as a target. docs/nnapi.md describes it.
+#pragma once
+
+#include "exporters/common/target.h"
+
+namespace qport::nnapi {
+
+inline constexpr std::string_view kName = "nnapi";
+
+Target target();
+
+// The rewrites that only NNAPI needs.
+std::optional<TensorId> simplify_convolutions(Rewriter& build, const Node& node);
+std::optional<TensorId> reorder_pixel_shuffles(Rewriter& build, const Node& node);
+
+}  // namespace qport::nnapi

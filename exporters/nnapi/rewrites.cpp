@@ -1,0 +1,119 @@
+// NNAPI's convolutions take less than the IR's, and its DEPTH_TO_SPACE has one channel order.
+#include <algorithm>
+#include <numeric>
+
+#include "exporters/common/axes.h"
+#include "exporters/nnapi/nnapi.h"
+#include "exporters/rewrites/rewrites.h"
+#include "ir/geometry.h"
+
+namespace qport::nnapi {
+namespace {
+
+using rewrites::Replacement;
+
+// Puts stride - 1 zeros after each cell. The channels that are added as zeros become the cells between.
+TensorId spread_out(Builder& build, TensorId x, Size2 strides) {
+  const int64_t block = std::lcm(strides.height, strides.width);
+  if (block == 1) return x;
+  const Shape shape = build.shape(x);
+  x = build.add(Pad{{0, 0, 0, 0}, {0, shape[1] * (block * block - 1), 0, 0}}, {x});
+  x = build.add(DepthToSpace{block}, {x});
+  const Shape ends = {shape[2] * block, shape[3] * block};
+  return build.add(Slice{{2, 3}, {0, 0}, ends, {block / strides.height, block / strides.width}}, {x});
+}
+
+Array flipped(Array filter) {
+  const int64_t taps = filter.shape()[2] * filter.shape()[3];
+  const std::span<float> values = filter.mutable_values<float>();
+  for (int64_t start = 0; start < filter.elements(); start += taps) {
+    std::ranges::reverse(values.subspan(start, taps));
+  }
+  return filter;
+}
+
+// A transposed convolution is an ordinary one over its spread-out input.
+TensorId deconv_as_convolution(Rewriter& build, const Deconv& deconv, const Node& node) {
+  const Array filter = build.value(node.inputs[kFilter]).value();
+  const Size2 output = spatial_size(build.shape(node.output));
+  const Window& window = deconv.window;
+  build.set_name(node.name + "/spread");
+  TensorId x = spread_out(build, node.inputs[kSource], window.strides);
+
+  const Size2 input = spatial_size(build.shape(x));
+  const int64_t top = dilated_extent(filter.shape()[2], window.dilations.height) - 1 - window.pads.top;
+  const int64_t left = dilated_extent(filter.shape()[3], window.dilations.width) - 1 - window.pads.left;
+  const Pads wanted = {top, left, output.height + window.pads.top - input.height,
+                       output.width + window.pads.left - input.width};
+  const auto cut = [](int64_t pad) { return std::min<int64_t>(pad, 0); };
+  const Pads pads = {top - cut(top), left - cut(left), wanted.bottom - cut(wanted.bottom),
+                     wanted.right - cut(wanted.right)};
+  if (pads != wanted) {
+    x = rewrites::pad_with_zeros(build, x, {cut(top), cut(left), cut(wanted.bottom), cut(wanted.right)});
+  }
+  build.set_name(node.name);
+  const ConvBias conv = {{.dilations = window.dilations, .pads = pads}, deconv.groups, deconv.activation};
+  return build.layer(conv, x, flipped(filter), build.value(node.inputs[kBias]));
+}
+
+// Output padding is had by cropping less, so there must be that much to crop.
+Replacement simplify_deconv(Rewriter& build, const Deconv& deconv, const Node& node) {
+  const Pads& pads = deconv.window.pads;
+  const bool crops_enough =
+      deconv.output_padding.height <= pads.bottom && deconv.output_padding.width <= pads.right;
+  if (deconv.groups == 1 && deconv.window.dilations == Size2{} && crops_enough) return std::nullopt;
+  return deconv_as_convolution(build, deconv, node);
+}
+
+// GROUPED_CONV_2D takes no dilation.
+TensorId convolve_each_group(Rewriter& build, const ConvBias& conv, const Node& node) {
+  const auto part = [&](const Array& weights, int64_t group) {
+    TensorType type = weights.type();
+    type.shape[0] /= conv.groups;
+    return Array::copy_of(type, weights.bytes().subspan(group * type.bytes(), type.bytes()));
+  };
+  const Array filter = build.value(node.inputs[kFilter]).value();
+  const Array bias = build.value(node.inputs[kBias]).value();
+  const int64_t inputs = filter.shape()[1];
+  std::vector<TensorId> results;
+  for (int64_t group = 0; group < conv.groups; ++group) {
+    const TensorId source = build.slice(node.inputs[kSource], 1, group * inputs, (group + 1) * inputs);
+    results.push_back(build.layer(ConvBias{conv.window, 1, conv.activation}, source, part(filter, group),
+                                  part(bias, group)));
+  }
+  return build.add(Concat{1}, results);
+}
+
+Replacement simplify_conv(Rewriter& build, ConvBias conv, const Node& node) {
+  const Shape filter = build.shape(node.inputs[kFilter]);
+  const Size2 dilations = conv.window.dilations;
+  if (conv.groups > 1 && filter[1] > 1 && dilations != Size2{}) return convolve_each_group(build, conv, node);
+
+  const TensorId source = node.inputs[kSource];
+  const Pads pads = resolve_pads(conv.window, spatial_size(build.shape(source)), spatial_size(filter));
+  if (pads_fit_window(pads, spatial_size(filter), dilations)) return std::nullopt;
+  conv.window = {conv.window.strides, dilations};
+  build.set_name(node.name + "/pad");
+  const TensorId padded = rewrites::pad_with_zeros(build, source, pads);
+  build.set_name(node.name);
+  return build.add(conv, {padded, node.inputs[kFilter], node.inputs[kBias]});
+}
+
+}  // namespace
+
+// It runs after unfuse_layers(), so the bias is a list and there is no residual.
+Replacement simplify_convolutions(Rewriter& build, const Node& node) {
+  if (const auto* deconv = node.as<Deconv>()) return simplify_deconv(build, *deconv, node);
+  if (const auto* conv = node.as<ConvBias>()) return simplify_conv(build, *conv, node);
+  return std::nullopt;
+}
+
+Replacement reorder_pixel_shuffles(Rewriter& build, const Node& node) {
+  const auto* op = node.as<DepthToSpace>();
+  if (!op || !op->channels_first) return std::nullopt;
+  const int64_t channels = build.shape(node.output)[1];
+  const TensorId x = channels == 1 ? node.inputs[0] : build.add(ChannelShuffle{channels}, node.inputs);
+  return build.add(DepthToSpace{op->block}, {x});
+}
+
+}  // namespace qport::nnapi

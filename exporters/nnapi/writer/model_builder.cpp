@@ -1,0 +1,190 @@
+#include "exporters/nnapi/writer/model_builder.h"
+
+#include <algorithm>
+
+#include "exporters/common/walks.h"
+#include "exporters/nnapi/signatures.h"
+#include "exporters/nnapi/validator.h"
+#include "support/messages.h"
+
+namespace qport::nnapi {
+namespace {
+
+int32_t operand_code(const TensorType& type) {
+  switch (type.dtype) {
+    case DataType::F32: return ANEURALNETWORKS_TENSOR_FLOAT32;
+    case DataType::I32:
+    case DataType::I64: return ANEURALNETWORKS_TENSOR_INT32;
+    case DataType::QU8: return ANEURALNETWORKS_TENSOR_QUANT8_ASYMM;
+    case DataType::QS8: return ANEURALNETWORKS_TENSOR_QUANT8_ASYMM_SIGNED;
+    default: refuse("the tensor {} is not one of NNAPI's, whose codes have 8 bits", to_string(type));
+  }
+}
+
+}  // namespace
+
+Shape stored_shape(const Shape& shape, Order order) {
+  return order == Order::Plain ? device_shape(shape) : permuted(padded_to_rank(shape, kDeviceRank), kToNhwc);
+}
+
+Operand operand_for(const TensorType& type, Order order) {
+  Operand operand = {operand_code(type), stored_shape(type.shape, order)};
+  if (!type.quantized()) return operand;
+  require(!type.quant.per_channel(), "the tensor {} has a scale per channel, which only a filter may have",
+          to_string(type));
+  operand.scale = type.quant.scale;
+  operand.zero_point = type.quant.zero_point(0);
+  return operand;
+}
+
+ModelBuilder::ModelBuilder(const Graph& graph, int api_level)
+    : graph_(graph), api_level_(api_level), held_(graph.tensors.size()) {
+  for (const Port& port : graph.inputs) {
+    within(text("input '{}'", port.name), [&] { require_plain_and_filled(graph.type(port.tensor)); });
+    model_.inputs.push_back(append(operand_for(graph.type(port.tensor))));
+    held_[port.tensor].plain = model_.inputs.back();
+  }
+}
+
+OperandId ModelBuilder::append(Operand operand) {
+  check_operand(operand);
+  model_.operands.push_back(std::move(operand));
+  may_be_output_.push_back(false);
+  return model_.operands.size() - 1;
+}
+
+OperandId ModelBuilder::constant(Operand operand, const Array& values) {
+  const bool wide = values.dtype() == DataType::I64;
+  operand.value = encode(operand, wide ? as_int32(values.shape(), values.to_integers()) : values);
+  return append(std::move(operand));
+}
+
+OperandId ModelBuilder::setting(int32_t type, const Array& values) {
+  std::string key = text("{}{}", type, to_string(values.shape()));
+  key.append(reinterpret_cast<const char*>(values.bytes().data()), values.bytes().size());
+  const auto [entry, is_new] = settings_.try_emplace(key);
+  if (is_new) entry->second = constant({type, values.shape()}, values);
+  return entry->second;
+}
+
+OperandId ModelBuilder::integer(int64_t value) {
+  return setting(ANEURALNETWORKS_INT32, as_int32({}, {value}));
+}
+OperandId ModelBuilder::real(float value) { return setting(ANEURALNETWORKS_FLOAT32, Array::scalar(value)); }
+OperandId ModelBuilder::flag(bool value) {
+  return setting(ANEURALNETWORKS_BOOL, as_int32({}, {value ? 1 : 0}));
+}
+
+OperandId ModelBuilder::integers(const std::vector<int64_t>& values, const Shape& shape) {
+  return setting(ANEURALNETWORKS_TENSOR_INT32,
+                 as_int32(shape.empty() ? Shape{std::ssize(values)} : shape, values));
+}
+
+OperandId ModelBuilder::add(int32_t code, std::vector<OperandId> inputs, Operand result) {
+  result.value.reset();
+  const OperandId output = append(std::move(result));
+  const Operation operation = {code, std::move(inputs), {output}, name_};
+  within(signature_of(code).name, [&] {
+    check_operation(model_, operation);
+    check_api_level(model_, operation, api_level_);
+    check_scales(model_, operation);
+  });
+  model_.operations.push_back(operation);
+  may_be_output_[output] = true;
+  return output;
+}
+
+OperandId ModelBuilder::reshaped(OperandId x, const Shape& shape) {
+  Operand result = model_.operands[x];
+  if (result.shape == shape) return x;
+  result.shape = shape;
+  if (!reshapes_.contains({x, shape})) {
+    reshapes_.emplace(std::pair(x, shape), add(ANEURALNETWORKS_RESHAPE, {x, integers(shape)}, result));
+  }
+  return reshapes_.at({x, shape});
+}
+
+OperandId ModelBuilder::transposed(OperandId x, const AxisOrder& order) {
+  Operand result = model_.operands[x];
+  result.shape = permuted(result.shape, order);
+  return add(ANEURALNETWORKS_TRANSPOSE, {x, integers(order)}, result);
+}
+
+Order ModelBuilder::preferred_order(const std::vector<TensorId>& ids) const {
+  const bool some_turned = std::ranges::any_of(
+      ids, [&](TensorId id) { return held_[id].nhwc && graph_.type(id).rank() == kDeviceRank; });
+  return some_turned ? Order::Nhwc : Order::Plain;
+}
+
+OperandId ModelBuilder::tensor_constant(const Array& values, Order order) {
+  const Operand operand = operand_for(values.type(), order);
+  if (order == Order::Plain) return constant(operand, values);
+  return constant(operand, values.reshaped(padded_to_rank(values.shape(), kDeviceRank)).in_layout(kNhwc));
+}
+
+OperandId ModelBuilder::values_of(TensorId id) {
+  Held& held = held_[id];
+  if (held.plain) return *held.plain;
+  const Shape& shape = graph_.shape(id);
+  if (const Array* values = graph_.constant(id)) {
+    held.plain = tensor_constant(*values, Order::Plain);
+  } else if (keeps_element_order(shape, kToNhwc)) {
+    held.plain = held.nhwc;
+  } else {
+    held.plain = transposed(reshaped(held.nhwc.value(), stored_shape(shape, Order::Nhwc)), kToNchw);
+  }
+  return held.plain.value();
+}
+
+OperandId ModelBuilder::operand(TensorId id, Order order) {
+  const Shape stored = stored_shape(graph_.shape(id), order);
+  if (order == Order::Plain) return reshaped(values_of(id), stored);
+
+  Held& held = held_[id];
+  if (held.nhwc) return reshaped(*held.nhwc, stored);
+  const Shape padded = padded_to_rank(graph_.shape(id), kDeviceRank);
+  if (const Array* values = graph_.constant(id)) {
+    held.nhwc = tensor_constant(*values, order);
+  } else if (keeps_element_order(padded, kToNhwc)) {
+    held.nhwc = reshaped(values_of(id), stored);
+  } else {
+    held.nhwc = transposed(reshaped(values_of(id), padded), kToNhwc);
+  }
+  return held.nhwc.value();
+}
+
+void ModelBuilder::define(TensorId id, OperandId operand, Order order) {
+  const Operand wanted = operand_for(graph_.type(id));
+  const Operand& given = model_.operands[operand];
+  require(given.type == wanted.type && given.scale == wanted.scale && given.zero_point == wanted.zero_point,
+          "its result has scale {} and zero point {}, but must keep its operand's {} and {}", wanted.scale,
+          wanted.zero_point, given.scale, given.zero_point);
+  (order == Order::Plain ? held_[id].plain : held_[id].nhwc) = operand;
+}
+
+void ModelBuilder::define_placeholder(TensorId id) {
+  const TensorType& type = graph_.type(id);
+  const bool has_operand = info(type.dtype).bits == 8 ? !type.quant.per_channel() : !type.quantized();
+  held_[id].plain = append(has_operand ? operand_for(type) : Operand{.shape = device_shape(type.shape)});
+}
+
+// An output must be an operation's result, and no other output's.
+OperandId ModelBuilder::own_output(OperandId x) {
+  if (!may_be_output_[x]) x = add(ANEURALNETWORKS_CAST, {x}, model_.operands[x]);
+  may_be_output_[x] = false;
+  return x;
+}
+
+Model ModelBuilder::finish() {
+  for (const Port& port : graph_.outputs) {
+    set_name(port.name);
+    within(text("output '{}'", port.name), [&] {
+      require_plain_and_filled(graph_.type(port.tensor));
+      model_.outputs.push_back(own_output(operand(port.tensor, Order::Plain)));
+    });
+  }
+  nnapi::finish(model_);
+  return std::move(model_);
+}
+
+}  // namespace qport::nnapi
