@@ -1,4 +1,6 @@
 qport_library(qport_evaluation GLOB *.cpp PUBLIC qport_ir PRIVATE ${CMAKE_DL_LIBS})
+# Its loops need the unrolling and vectorizing that -O2 leaves out.
+set_source_files_properties(resize.cpp PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
 
 # OpenCV's codecs bring over a hundred shared libraries, which take longer to load than most commands take to
 # run. So they are in a module that is loaded with the first image, from ../lib/qport beside the program.

@@ -1,6 +1,7 @@
 #include "evaluation/resize.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 
 namespace qport {
@@ -61,22 +62,24 @@ std::vector<Taps> axis_taps(int64_t source_size, ResizedAxis axis, Interpolation
   return taps;
 }
 
-uint8_t to_byte(int32_t sum) { return static_cast<uint8_t>(std::clamp(sum >> kWeightBits, 0, 255)); }
+uint8_t to_byte(int32_t sum) {
+  return static_cast<uint8_t>(std::clamp((sum + kHalf) >> kWeightBits, 0, 255));
+}
 
 template <int Channels>
 void resize_row(const uint8_t* row, const std::vector<Taps>& columns, uint8_t* result) {
   for (const Taps& taps : columns) {
-    for (int channel = 0; channel < Channels; ++channel) {
-      const uint8_t* pixel = row + taps.first * Channels + channel;
-      int32_t sum = kHalf;
-      for (size_t tap = 0; tap < taps.weights.size(); ++tap) sum += pixel[tap * Channels] * taps.weights[tap];
-      *result++ = to_byte(sum);
+    std::array<int32_t, Channels> sums{};
+    const uint8_t* pixel = row + taps.first * Channels;
+    for (const int32_t weight : taps.weights) {
+      for (int32_t& sum : sums) sum += *pixel++ * weight;
     }
+    for (const int32_t sum : sums) *result++ = to_byte(sum);
   }
 }
 
 void blend_rows(const uint8_t* row, const std::vector<int32_t>& weights, std::span<uint8_t> result) {
-  std::vector<int32_t> sums(result.size(), kHalf);
+  std::vector<int32_t> sums(result.size());
   for (const int32_t weight : weights) {
     for (int32_t& sum : sums) sum += *row++ * weight;
   }

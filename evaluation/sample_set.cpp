@@ -186,7 +186,7 @@ std::optional<Path> SampleSet::picture_of(int64_t row) const {
 bool SampleSet::has_pictures() const { return std::ranges::any_of(feeds_, &Feed::has_pictures); }
 
 std::string SampleSet::class_name(int64_t label) const {
-  return label < std::ssize(labels_->class_names) ? labels_->class_names[label] : text("class {}", label);
+  return label < std::ssize(labels_->class_names) ? labels_->class_names[label] : std::to_string(label);
 }
 
 const Preprocessing& SampleSet::preprocessing() const {

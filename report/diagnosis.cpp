@@ -186,9 +186,9 @@ Finding spread_error(const ModelResult& model, const Graph& graph) {
                   .flags = sqnr_goal(model)};
   if (model.analysis.layers.empty()) {
     finding.cause = "unknown";
-    finding.message =
-        "Its layers cannot be matched with the reference's. To see them, compare the .qpm that it "
-        "came from with its source model.";
+    finding.message = model.format == "qpm"
+                          ? "The cause is unknown: its tensors have other names than the reference's."
+                          : "To find the cause, add the .qpm that it was exported from to the comparison.";
   }
   if (!has_quantized_tensors(graph)) {
     finding.message = "It is not quantized, so it should equal the reference.";

@@ -80,21 +80,26 @@ std::optional<BetterPreprocessing> find_better_preprocessing(const ComparedModel
   const Preprocessing& current = model.samples.preprocessing();
   const std::vector<Preprocessing> choices = usual_choices(current);
   SessionPool pool(model.graph, isa, model.samples.size());
-  Progress progress("trying other preprocessing", choices.size() + kFinalists);
-  std::vector<std::pair<int64_t, size_t>> by_misses;
+  const auto misses = [&](const Preprocessing& choice) {
+    return std::ranges::count(try_choice(model, choice, kRowsForAll, pool), false);
+  };
+  const int64_t own_misses = misses(current);
+  std::vector<std::pair<int64_t, size_t>> finalists;  // misses, and the index of the choice
+  Progress progress("trying other preprocessing", choices.size());
   for (size_t choice = 0; choice < choices.size(); ++choice, progress.advance()) {
-    by_misses.emplace_back(std::ranges::count(try_choice(model, choices[choice], kRowsForAll, pool), false),
-                           choice);
+    if (const int64_t missed = misses(choices[choice]); missed <= own_misses)
+      finalists.emplace_back(missed, choice);
   }
-  std::ranges::sort(by_misses);
+  if (finalists.empty()) return std::nullopt;
+  std::ranges::sort(finalists);
+  finalists.resize(std::min(finalists.size(), kFinalists));
 
   const std::vector<bool> before = try_choice(model, current, kRowsForFinalists, pool);
   std::optional<BetterPreprocessing> best;
-  for (size_t place = 0; place < kFinalists; ++place, progress.advance()) {
-    const Preprocessing& choice = choices[by_misses[place].second];
-    const std::vector<bool> after = try_choice(model, choice, kRowsForFinalists, pool);
+  for (const auto& [missed, choice] : finalists) {
+    const std::vector<bool> after = try_choice(model, choices[choice], kRowsForFinalists, pool);
     if (is_clearly_better(after, before) && (!best || share_of(after).hits > best->after.hits)) {
-      best = {choice, share_of(before), share_of(after)};
+      best = {choices[choice], share_of(before), share_of(after)};
     }
   }
   return best;

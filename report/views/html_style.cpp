@@ -27,7 +27,7 @@ h2 { font-size: 19px; margin: 0 0 10px; }
 h3 { font-size: 15px; margin: 24px 0 4px; }
 h2 + h3 { margin-top: 0; }
 p { margin: 6px 0; }
-code { font: 13px ui-monospace, monospace; background: var(--tint); border-radius: 4px; padding: 2px 6px; }
+code { display: inline-block; font: 13px ui-monospace, monospace; background: var(--tint); border-radius: 4px; padding: 2px 6px; }
 summary { cursor: pointer; color: var(--line); margin-top: 12px; }
 .note, footer { color: var(--faint); font-size: 13px; }
 footer { padding: 0 24px; }

@@ -87,7 +87,7 @@ std::string sample_card(const ChangedSample& sample) {
   return text(R"(<figure>{0}<figcaption><b title="{1}">{1}</b><span>{2}</span><span class=note>{3}</span>)"
               "<span class=note>{4}</span></figcaption></figure>\n",
               sample.picture ? html::thumbnail(*sample.picture) : "", escaped(sample.name), escaped(answer),
-              sample.label.empty() ? "" : "label: " + escaped(sample.label), decibel_text(sample.sqnr_db));
+              sample.label.empty() ? "" : "labelled " + escaped(sample.label), decibel_text(sample.sqnr_db));
 }
 
 std::string details_section(const ModelResult& model) {

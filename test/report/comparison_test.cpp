@@ -186,7 +186,7 @@ TEST_CASE("a classifier's top-1, agreement and changed samples are counted") {
   CHECK(model.classes->drop() == 10);
   CHECK_THAT(model.missed_limits.at(0), Contains("--max-drop 9"));
   CHECK(model.changed.at(0).name == "1/01.png");
-  CHECK(model.changed.at(0).actual == "class 0");
+  CHECK(model.changed.at(0).actual == "0");
   CHECK_THAT(html_view(comparison), Contains("data:image/jpeg;base64,/9j/"));
   CHECK_THROWS_WITH(compare_on(noise(), {chain({}), chain({})}, {.max_drop = 1}), Contains("needs labels"));
 }
