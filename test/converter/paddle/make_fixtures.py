@@ -33,7 +33,7 @@ class Model:
 
     def run(self) -> dict[str, np.ndarray]:
         values = static.Executor().run(self.program, {"x": INPUT}, list(self.outputs.values()))
-        return dict(zip(self.outputs, values))
+        return dict(zip(self.outputs, values, strict=True))
 
     def save(self, prefix: Path) -> None:
         outputs = list(self.outputs.values())
