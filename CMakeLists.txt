@@ -6,6 +6,7 @@ option(QPORT_RUNTIME_ONLY "Build only the IR and the runtime, as for a phone" OF
 option(QPORT_TESTS "Build the tests" ON)
 option(QPORT_WERROR "Treat warnings as errors" OFF)
 option(QPORT_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(QPORT_FUZZ "Build the libFuzzer program; use the fuzz preset" OFF)
 
 include(cmake/settings.cmake)
 
@@ -19,5 +20,11 @@ endforeach()
 
 if(QPORT_TESTS)
   enable_testing()
+  if(NOT QPORT_RUNTIME_ONLY)
+    add_subdirectory(fuzz)
+    list(APPEND folders fuzz install)
+  endif()
   add_subdirectory(test)
 endif()
+
+include(cmake/install.cmake)

@@ -1,0 +1,9 @@
+qport_library(qport_fuzz_readers GLOB readers.cpp
+              PUBLIC qport_test_common
+              PRIVATE qport_converter qport_evaluation qport_exporters qport_onnx_export qport_runtime)
+
+if(QPORT_FUZZ)
+  add_executable(qport_fuzzer fuzzer.cpp)
+  target_link_libraries(qport_fuzzer PRIVATE qport_fuzz_readers)
+  target_link_options(qport_fuzzer PRIVATE -fsanitize=fuzzer)
+endif()

@@ -1,0 +1,1 @@
+qport_test(fuzz qport_fuzz_readers)
