@@ -95,7 +95,7 @@ Comparison compare_models(const std::vector<ComparedModel>& models, const Compar
     require_same_outputs(reference, model);
     ModelResult& result = comparison.models.emplace_back(describe_model(model));
     Session session(model.graph, {.threads = 1, .isa = options.isa});
-    result.latency_ms = measure_latency(session, {}, kSecondsForLatency).median_ms;
+    result.latency_ms = measure_latency(session, {}, kSecondsForLatency).min_ms;
     comparison.isa = session.isa();
   }
   score_outputs(models, options.isa, comparison.models);

@@ -6,15 +6,16 @@
 #include "report/runner.h"
 #include "report/tensor_match.h"
 #include "support/messages.h"
+#include "support/parallel.h"
 
 namespace qport {
 namespace {
 
-// The work is bounded in multiply-accumulates of the reference, between these counts.
-constexpr int64_t kWorkForLayers = 4'000'000'000;
+// Budgets decide how many samples and culprits there are, between these counts.
+constexpr int64_t kValuesForLayers = 16'000'000;
 constexpr int64_t kFewestRuns = 4;
 constexpr int64_t kMostRuns = 16;
-constexpr int64_t kWorkForCulprits = 40'000'000'000;
+constexpr int64_t kWorkForCulprits = 20'000'000'000;  // multiply-accumulates
 constexpr int64_t kFewestCulprits = 8;
 constexpr int64_t kMostCulprits = 64;
 constexpr size_t kRunsForCulprits = 4;
@@ -102,15 +103,17 @@ class Analyzer {
   }
 
   LayerAnalysis analyze() {
-    const int64_t work = std::max<int64_t>(total_multiply_accumulates(reference_.graph), 1);
-    measure_layers(
-        spread_indices(reference_.samples.size(), std::clamp(kWorkForLayers / work, kFewestRuns, kMostRuns)));
+    int64_t values = 0;
+    for (const TensorMatch& match : matches_) values += other_.graph.type(match.tensor).elements();
+    measure_layers(spread_indices(reference_.samples.size(),
+                                  std::clamp(kValuesForLayers / values, kFewestRuns, kMostRuns)));
     if (kept_.empty()) return {};
 
     std::vector<size_t> shown;
     for (size_t index = 0; index < matches_.size(); ++index) {
       if (can_add_error(other_.graph, other_.graph.nodes[matches_[index].node])) shown.push_back(index);
     }
+    const int64_t work = std::max<int64_t>(total_multiply_accumulates(reference_.graph), 1);
     measure_culprits(shown,
                      std::clamp(kWorkForCulprits / work / std::ssize(kept_), kFewestCulprits, kMostCulprits));
     for (const size_t index : shown) analysis_.layers.push_back(std::move(layers_[index]));
@@ -202,7 +205,8 @@ class Analyzer {
     std::ranges::sort(candidates, {}, [&](size_t match) { return std::pair(own_db(match), match); });
     candidates.resize(std::min(candidates.size(), most));
     Progress progress("tracing the error", candidates.size());
-    for (const size_t match : candidates) {
+    parallel_for(candidates.size(), [&](size_t candidate, size_t /*worker*/) {
+      const size_t match = candidates[candidate];
       const TensorId source = matches_[match].reference;
       const Origin& origin = tensor(match).origin;
       Session session(with_replaced_tensor(reference_.graph, source, origin), {.isa = isa_});
@@ -214,7 +218,7 @@ class Analyzer {
       }
       layers_[match].output_sqnr_db = worst_db(outputs);
       progress.advance();
-    }
+    });
   }
 
   const ComparedModel& reference_;

@@ -54,7 +54,7 @@ table.layers td:nth-child(2) { white-space: normal; min-width: 170px; }
 .outputs { margin-top: 18px; }
 
 .chart { display: block; width: 100%; overflow: visible; font-size: 12px; }
-.chart.layers { width: calc(100% - 52px); margin: 24px 0 12px 52px; }
+.chart.layers { width: calc(100% - 60px); margin: 24px 0 12px 52px; }
 .chart text { fill: var(--faint); }
 .chart .left { text-anchor: end; }
 .chart .centre, .chart .mark { text-anchor: middle; }
@@ -79,7 +79,7 @@ table.layers td:nth-child(2) { white-space: normal; min-width: 170px; }
 figure { margin: 0; min-width: 0; }
 figcaption { font-size: 13px; line-height: 1.4; margin: 4px 0; }
 figcaption > * { display: block; }
-figcaption b { overflow: hidden; text-overflow: ellipsis; white-space: nowrap; font-weight: 600; }
+figcaption b { font-weight: 600; }
 img { display: block; width: 100%; aspect-ratio: 1; object-fit: contain; border-radius: 6px; background: var(--tint); }
 
 @media (max-width: 600px) {
@@ -88,6 +88,7 @@ img { display: block; width: 100%; aspect-ratio: 1; object-fit: contain; border-
   h1 { font-size: 22px; }
   table { font-size: 13px; }
   th, td { padding: 5px 6px; }
+  table.layers :is(th, td):is(:nth-child(3), :nth-child(4)) { display: none; }
   .summary td { white-space: normal; overflow-wrap: normal; }
 }
 )css";

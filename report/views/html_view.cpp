@@ -49,7 +49,7 @@ std::string histograms(const LayerAnalysis& analysis) {
     const LayerResult& layer = analysis.layers[index];
     if (!layer.histogram) continue;
     cards += text(
-        R"(<figure><figcaption><b title="{1}">#{0} {1}</b><span class=note>{2:.2f}% clipped</span></figcaption>{3}</figure>)"
+        R"(<figure>{3}<figcaption><b>#{0} {1}</b><span class=note>{2:.2f}% clipped</span></figcaption></figure>)"
         "\n",
         index + 1, escaped(layer.name), layer.clipped.percent(), html::histogram_chart(*layer.histogram));
   }
@@ -74,17 +74,19 @@ std::string layers_part(const LayerAnalysis& analysis) {
   if (const std::vector<size_t> worst = analysis.worst(kLayersWithHistograms); !worst.empty()) {
     part += text(
         "<h3>Most harmful layers</h3>\n<p class=note>At outputs: the SQNR of the worst output when only this "
-        "layer is quantized. Alone: of the layer's own result, given exact inputs.</p>\n{}",
+        "layer is quantized, measured for those that are worst alone. Alone: the SQNR of the layer's own "
+        "result, given exact inputs.</p>\n{}",
         html::table(layers_table(analysis, worst), "layers"));
   }
-  return part + text("<details><summary>All {} layers</summary>\n{}</details>\n{}", all.size(),
-                     html::table(layers_table(analysis, all), "layers"), histograms(analysis));
+  return part + histograms(analysis) +
+         text("<details><summary>All {} layers</summary>\n{}</details>\n", all.size(),
+              html::table(layers_table(analysis, all), "layers"));
 }
 
 std::string sample_card(const ChangedSample& sample) {
   const std::string answer =
       sample.expected == sample.actual ? sample.actual : text("{} → {}", sample.expected, sample.actual);
-  return text(R"(<figure>{0}<figcaption><b title="{1}">{1}</b><span>{2}</span><span class=note>{3}</span>)"
+  return text(R"(<figure>{0}<figcaption><b>{1}</b><span>{2}</span><span class=note>{3}</span>)"
               "<span class=note>{4}</span></figcaption></figure>\n",
               sample.picture ? html::thumbnail(*sample.picture) : "", escaped(sample.name), escaped(answer),
               sample.label.empty() ? "" : "labelled " + escaped(sample.label), decibel_text(sample.sqnr_db));
