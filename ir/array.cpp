@@ -12,6 +12,12 @@
 namespace qport {
 namespace {
 
+std::shared_ptr<std::byte> allocate(size_t size) {
+  constexpr std::align_val_t kAlignment{Array::kAlignment};
+  return {static_cast<std::byte*>(::operator new(size, kAlignment)),
+          [](std::byte* block) { ::operator delete(block, kAlignment); }};
+}
+
 void check_byte_count(const TensorType& type, size_t bytes) {
   check_type(type);
   if (bytes != type.bytes())
@@ -38,10 +44,10 @@ int32_t round_to_wide_code(float value, float step, int32_t zero_point) {
 
 Array::Array(TensorType type) : type_(std::move(type)), writable_(true) {
   check_type(type_);
-  const size_t size = type_.bytes();
-  void* storage = ::operator new (size, std::align_val_t{kAlignment});
-  owner_.reset(storage, [](void* block) { ::operator delete (block, std::align_val_t{kAlignment}); });
-  bytes_ = {static_cast<std::byte*>(std::memset(storage, 0, size)), size};
+  const std::shared_ptr<std::byte> storage = allocate(type_.bytes());
+  std::memset(storage.get(), 0, type_.bytes());
+  bytes_ = {storage.get(), type_.bytes()};
+  owner_ = storage;
 }
 
 Array::Array(TensorType type, std::span<const std::byte> bytes, std::shared_ptr<const void> owner)
@@ -51,8 +57,10 @@ Array::Array(TensorType type, std::span<const std::byte> bytes, std::shared_ptr<
 
 Array Array::copy_of(TensorType type, std::span<const std::byte> bytes) {
   check_byte_count(type, bytes.size());
-  Array array(std::move(type));
-  std::ranges::copy(bytes, array.mutable_bytes().begin());
+  const std::shared_ptr<std::byte> storage = allocate(bytes.size());
+  if (!bytes.empty()) std::memcpy(storage.get(), bytes.data(), bytes.size());
+  Array array(std::move(type), {storage.get(), bytes.size()}, storage);
+  array.writable_ = true;
   return array;
 }
 

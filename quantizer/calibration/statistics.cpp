@@ -52,25 +52,65 @@ bool find_extremes(const Array& array, std::optional<int64_t> axis, std::span<Ra
   return true;
 }
 
-void count_values(const Array& array, std::optional<int64_t> axis, std::span<ChannelStatistics> channels) {
-  struct Binning {
-    float low;
-    float bins_per_unit;
-    uint64_t* bins;
-  };
-  const AxisSplit split = stored_split(array, axis);
-  const auto bins = static_cast<float>(channels[0].bins.size());
-  std::vector<Binning> binnings;
-  for (ChannelStatistics& channel : channels) {
-    channel.values += split.outer * split.inner;
-    binnings.push_back({channel.range.low, bins / channel.range.width(), channel.bins.data()});
+// Counts values whose channels repeat in a cycle. Finding the bins vectorizes and counting does not, so they
+// are two loops over a piece that stays in cache.
+class BinCounter {
+ public:
+  explicit BinCounter(std::span<ChannelStatistics> cycle)
+      : last_bin_(static_cast<float>(cycle[0].bins.size() - 1)) {
+    constexpr size_t kPiece = 512;
+    while (lows_.size() < kPiece) {
+      for (ChannelStatistics& channel : cycle) {
+        lows_.push_back(channel.range.low);
+        bins_per_unit_.push_back((last_bin_ + 1) / channel.range.width());
+        counts_.push_back(channel.bins.data());
+      }
+    }
+    found_.resize(lows_.size());
   }
-  for_each_value(array, split, [table = binnings.data(), last = bins - 1](int64_t c, float value) {
-    float position = (value - table[c].low) * table[c].bins_per_unit;
-    position = position < last ? position : last;  // also catches the NaN of an empty range
-    position = position > 0 ? position : 0;
-    table[c].bins[static_cast<int32_t>(position)] += static_cast<uint64_t>(value != 0);
-  });
+
+  void count(std::span<const float> values) {
+    for (size_t first = 0; first < values.size(); first += found_.size()) {
+      count_piece(values.subspan(first, std::min(found_.size(), values.size() - first)));
+    }
+  }
+
+ private:
+  void count_piece(std::span<const float> piece) {
+    const float last_bin = last_bin_;
+    for (size_t i = 0; i < piece.size(); ++i) {
+      float position = (piece[i] - lows_[i]) * bins_per_unit_[i];
+      position = position < last_bin ? position : last_bin;  // also catches the NaN of an empty range
+      position = position > 0 ? position : 0;
+      found_[i] = {static_cast<int32_t>(position), piece[i] != 0 ? 1 : 0};
+    }
+    for (size_t i = 0; i < piece.size(); ++i) counts_[i][found_[i].bin] += found_[i].amount;
+  }
+
+  struct Increment {
+    int32_t bin;
+    int32_t amount;
+  };
+
+  float last_bin_;
+  std::vector<float> lows_;
+  std::vector<float> bins_per_unit_;
+  std::vector<uint64_t*> counts_;
+  std::vector<Increment> found_;
+};
+
+void count_values(const Array& array, std::optional<int64_t> axis, std::span<ChannelStatistics> channels) {
+  const auto [outer, size, inner] = stored_split(array, axis);
+  for (ChannelStatistics& channel : channels) channel.values += outer * inner;
+  if (inner == 1) {
+    BinCounter(channels).count(array.values<float>());
+    return;
+  }
+  for (int64_t c = 0; c < size; ++c) {
+    BinCounter counter(channels.subspan(c, 1));
+    for (int64_t run = 0; run < outer; ++run)
+      counter.count(array.values<float>().subspan((run * size + c) * inner, inner));
+  }
 }
 
 template <class Item>
