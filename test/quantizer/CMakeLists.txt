@@ -1,0 +1,1 @@
+qport_test(quantizer qport_quantizer qport_runtime)

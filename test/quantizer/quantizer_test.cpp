@@ -1,0 +1,245 @@
+#include <catch2/catch.hpp>
+
+#include "evaluation/metrics.h"
+#include "ir/file/qpm.h"
+#include "quantizer/reshaping/reshaping.h"
+#include "runtime/session.h"
+#include "support/parallel.h"
+#include "test/quantizer/nets.h"
+
+namespace qport::test {
+namespace {
+
+using Catch::Contains;
+
+constexpr Function kSilu = {FunctionKind::Silu};
+const QuantizeOptions kFast = {.correct_bias = false, .refit = false};
+
+// A residual, a squeeze-excite gate, a pool, a concat, a resize and a deconvolution, then a softmax tail.
+void add_mixed_network(Net& net) {
+  Builder& build = net.build;
+  build.set_name("stem");
+  const TensorId stem = net.conv(net.input, 8, Function::relu());
+  build.set_name("body");
+  TensorId x = net.conv(stem, 8, {FunctionKind::HardSwish}, 3, 8);
+  x = build.add(ConvBias{.activation = Function::relu()},
+                {x, build.constant(net.weights({8, 8, 1, 1})), build.constant(net.random.floats({8})), stem});
+  x = build.binary(BinaryKind::Mul, x,
+                   net.conv(build.add(AdaptivePool{}, {x}), 8, {FunctionKind::Sigmoid}, 1));
+  const TensorId small = build.add(Pool{PoolKind::Max, {2, 2}, {.strides = {2, 2}}}, {x});
+  const TensorId up = build.layer(Deconv{{.strides = {2, 2}}}, small, net.weights({4, 8, 2, 2}));
+  x = build.add(Concat{1}, {up, build.add(Resize{.height_factor = 2, .width_factor = 2}, {small})});
+  build.set_name("head");
+  net.finish(build.add(Softmax{1}, {net.conv(build.add(ChannelShuffle{2}, {x}), 5)}));
+}
+
+DataType operand_type(const Graph& graph, const Node& layer, LayerInput operand) {
+  return graph.type(layer.inputs[operand]).dtype;
+}
+
+TEST_CASE("by default every layer is 8-bit, and floats appear only at the two ends") {
+  Net net;
+  add_mixed_network(net);
+  const QuantizeResult result = net.quantized();
+  const Graph& graph = result.graph;
+  for (const Node& layer : layers_of(graph)) {
+    CHECK(operand_type(graph, layer, kSource) == DataType::QS8);
+    CHECK(operand_type(graph, layer, kFilter) == DataType::QS8);
+    CHECK(operand_type(graph, layer, kBias) == DataType::QS32);
+  }
+  CHECK(std::ranges::count_if(graph.nodes, [](const Node& node) { return node.as<Convert>() != nullptr; }) ==
+        1);
+  CHECK(graph.type(layers_of(graph).back().output).dtype == DataType::F32);
+  CHECK(result.integer_layers == 6);
+  CHECK(net.sqnr_of(graph) > 30);
+  CHECK(result.outputs.at(0).sqnr_db == Approx(net.sqnr_of(graph)).margin(4));
+}
+
+TEST_CASE("every range method gives a working model") {
+  Net net;
+  add_mixed_network(net);
+  for (const RangeMethod method :
+       {RangeMethod::MinMax, RangeMethod::Percentile, RangeMethod::Kl, RangeMethod::Mse}) {
+    CAPTURE(method);
+    CHECK(net.sqnr_of(net.quantized({.method = method}).graph) > 28);
+    CHECK(net.sqnr_of(net.quantized({.method = method, .per_tensor = true}).graph) > 25);
+  }
+}
+
+TEST_CASE("more bits give less noise, and 4 bits spare the first and last layers") {
+  Net net;
+  add_mixed_network(net);
+  const auto with_activations = [&](DataType dtype) {
+    return net.sqnr_of(net.quantized({.activations = dtype}).graph);
+  };
+  CHECK(with_activations(DataType::QS16) > with_activations(DataType::QS8) + 3);
+  CHECK(with_activations(DataType::QU8) == Approx(with_activations(DataType::QS8)).margin(1));
+  CHECK(with_activations(DataType::QU4) > 10);
+
+  const Graph graph = net.quantized({.weights = DataType::QS4, .activations = DataType::QS4}).graph;
+  const std::vector<Node> layers = layers_of(graph);
+  for (const Node& layer : layers) {
+    const DataType expected =
+        &layer == &layers.front() || &layer == &layers.back() ? DataType::QS8 : DataType::QS4;
+    CHECK(operand_type(graph, layer, kSource) == expected);
+    CHECK(operand_type(graph, layer, kFilter) == expected);
+  }
+  CHECK(net.sqnr_of(graph) > 10);
+}
+
+TEST_CASE("per-tensor and symmetric mean what they say") {
+  Net net;
+  add_mixed_network(net);
+  for (const Tensor& tensor :
+       net.quantized({.symmetric_activations = true, .per_tensor = true}).graph.tensors) {
+    CHECK_FALSE(tensor.type.quant.per_channel());
+    CHECK(tensor.type.quant.zero_point(0) == 0);
+  }
+}
+
+TEST_CASE("the layer-by-layer steps win back what 4-bit weights lose") {
+  Net net;
+  TensorId x = net.conv(net.input, 24, Function::relu(), 1);
+  for (int layer = 0; layer < 2; ++layer) x = net.conv(x, 24, Function::relu(), 1);
+  net.finish(net.conv(x, 8, {}, 1));
+  const auto with = [&](bool correct_bias, bool refit) {
+    return net.sqnr_of(
+        net.quantized({.weights = DataType::QS4, .correct_bias = correct_bias, .refit = refit}).graph);
+  };
+  CHECK(with(true, false) > with(false, false) + 1);
+  CHECK(with(true, true) > with(true, false) + 3);
+}
+
+TEST_CASE("narrow channels behind a SiLU survive under every rule") {
+  Net net;
+  net.finish(net.conv(net.uneven_block(net.input, kSilu, 500), 4));
+  const double plain = net.sqnr_of(net.quantized({.equalize = false}, per_tensor_rules()).graph);
+  CHECK(net.sqnr_of(net.quantized().graph) > plain + 15);
+  CHECK(net.sqnr_of(net.quantized({}, per_tensor_rules()).graph) > plain + 10);
+  CHECK(net.sqnr_of(net.quantized({}, float_between_rules()).graph) > plain + 15);
+}
+
+TEST_CASE("splitting channels keeps the float result and the multiply-accumulates") {
+  Net net;
+  const TensorId block = net.uneven_block(net.uneven_block(net.input, kSilu, 100), kSilu, 100);
+  const bool ends_in_a_layer = GENERATE(true, false);
+  net.finish(net.conv(
+      ends_in_a_layer ? block : net.build.unary({FunctionKind::Tanh}, net.build.add(AdaptivePool{}, {block})),
+      4));
+  const NoiseSamples samples = net.samples();
+  quantizer::SampleSet some = {samples, {0, 1, 2, 3}};
+  const TargetRules rules = per_tensor_rules();
+  const QuantizeOptions options;
+  const Graph split = quantizer::split_channels({net.graph, some, 256}, {rules, options}).value();
+  const auto work = [](const Graph& graph) {
+    int64_t total = 0;
+    for (const Node& node : graph.nodes) total += multiply_accumulates(graph, node);
+    return total;
+  };
+  CHECK(layers_of(split).size() == 17);
+  CHECK(work(split) == work(net.graph));
+  CHECK(net.sqnr_of(split) > 120);
+}
+
+TEST_CASE("a target's scale rules are obeyed") {
+  TargetRules rules = per_tensor_rules();
+  rules.operators = {{"Sigmoid", ScaleRule::Fixed, 1.0F / 256, 0},
+                     {"AdaptiveAveragePool", ScaleRule::KeepsScale},
+                     {"Mul", ScaleRule::AboveProduct},
+                     {"Deconv", ScaleRule::FloatOnly}};
+  Net net;
+  const TensorId x = net.conv(net.input, 4);
+  const TensorId gate = net.build.unary({FunctionKind::Sigmoid}, net.build.add(AdaptivePool{}, {x}));
+  const TensorId y = net.conv(net.build.binary(BinaryKind::Mul, x, gate), 4);
+  net.build.set_name("up");
+  net.finish(net.build.layer(Deconv{}, y, net.weights({4, 4, 2, 2})));
+  const QuantizeResult result = net.quantized({}, rules);
+  const Graph& graph = result.graph;
+  const auto node_for = [&](std::string_view label) {
+    return *std::ranges::find(graph.nodes, label, [](const Node& node) { return operator_label(node.op); });
+  };
+  CHECK(graph.type(node_for("Sigmoid").output).quant == Quantization{1.0F / 256, {}, {-128}});
+  const Node pool = node_for("AdaptiveAveragePool");
+  CHECK(same_encoding(graph.type(pool.inputs[0]), graph.type(pool.output)));
+  CHECK(result.float_layers == std::vector<std::string>{"up"});
+  CHECK(graph.rounding == Rounding::Nnapi);
+  CHECK(net.sqnr_of(graph) > 30);
+  CHECK_THROWS_WITH(net.quantized({.activations = DataType::QS16}, rules),
+                    Contains("has no QS16 activations"));
+}
+
+TEST_CASE("layers stay float by name, and a pattern that matches nothing is refused") {
+  Net net;
+  add_mixed_network(net);
+  const QuantizeResult result = net.quantized({.keep_float = {"st*", "head"}});
+  CHECK(result.float_layers == std::vector<std::string>{"stem", "head#2"});
+  CHECK(operand_type(result.graph, layers_of(result.graph)[0], kFilter) == DataType::F32);
+  CHECK_THROWS_WITH(net.quantized({.keep_float = {"stme"}}), Contains("'stme' matches no node"));
+}
+
+TEST_CASE("a limit on SQNR widens the tensor that does the harm, or is reported as missed") {
+  Net net;
+  // The next layer takes the difference of two nearly equal channels, so their rounding is all that it sees.
+  net.build.set_name("twins");
+  const TensorId twins =
+      net.conv(net.input, Array::floats({2, 4, 1, 1}, {1, 1, 0, 0, 1, 1, 0.01F, 0}), Array({.shape = {2}}));
+  net.build.set_name("rest");
+  const TensorId difference =
+      net.conv(twins, Array::floats({1, 2, 1, 1}, {-100, 100}), Array({.shape = {1}}));
+  net.finish(net.conv(net.conv(difference, 8, Function::relu()), 4));
+
+  const Warnings warnings;
+  CHECK(net.sqnr_of(net.quantized().graph) < 10);
+  CHECK_THAT(warnings.text, Contains("POOR RESULT"));
+  const QuantizeResult result = net.quantized({.min_sqnr = 20});
+  CHECK(result.limits_hold);
+  CHECK(net.sqnr_of(result.graph) > 19);
+  CHECK(std::ranges::count(result.widened, "twins", &WidenedTensor::name) >= 1);
+  CHECK(result.widened.size() <= 3);
+  CHECK_FALSE(net.quantized({.min_sqnr = 150}).limits_hold);
+}
+
+TEST_CASE("a limit on top-1 needs labels, and is met by widening") {
+  Net net;
+  const TensorId flat = net.build.reshape(net.conv(net.conv(net.input, 8, Function::relu()), 2), {1, 128});
+  net.finish(net.build.layer(Dense{}, flat, net.weights({10, 128})));
+  QuantizeOptions options = kFast;
+  options.activations = DataType::QS4;
+  options.max_drop = 3;
+  NoiseSamples samples = net.samples(100);
+  CHECK_THROWS_WITH(quantize_graph(net.graph, samples, {}, options), Contains("needs labels"));
+
+  Session session(net.graph);
+  for (size_t i = 0; i < samples.size(); ++i)
+    samples.classes.push_back(top_class(to_floats(session.run(samples.load(i))[0])));
+  const QuantizeResult result = quantize_graph(net.graph, samples, {}, options);
+  CHECK(result.limits_hold);
+  CHECK(result.top1_drop.value() <= 3);
+  CHECK_FALSE(result.widened.empty());
+}
+
+TEST_CASE("the file is the same on any number of threads") {
+  Net net;
+  add_mixed_network(net);
+  net.finish(net.conv(net.conv(net.conv(net.input, 32, Function::relu()), 32, kSilu), 4));
+  const int usual = thread_count();
+  const auto file_on = [&](int threads, const TargetRules& rules) {
+    set_thread_count(threads);
+    return serialize_qpm(net.quantized({}, rules).graph);
+  };
+  CHECK((file_on(1, {}) == file_on(3, {})));
+  CHECK((file_on(1, per_tensor_rules()) == file_on(2, per_tensor_rules())));
+  set_thread_count(usual);
+}
+
+TEST_CASE("too few samples draw a warning, and a quantized model is refused") {
+  Net net;
+  net.finish(net.conv(net.input, 4));
+  const Warnings warnings;
+  const Graph graph = quantize_graph(net.graph, net.samples(1)).graph;
+  CHECK_THAT(warnings.text, Contains("only 1 sample"));
+  CHECK_THROWS_WITH(quantize_graph(graph, net.samples()), Contains("already quantized"));
+}
+
+}  // namespace
+}  // namespace qport::test
