@@ -10,11 +10,13 @@ template <class Isa, class Lane>
 class Depthwise {
  public:
   static void run(const DepthwiseCall& call) {
-    if (std::is_same_v<Lane, float> && call.dilation == 1) {
+    if constexpr (std::is_same_v<Lane, float>) {
+ if (call.dilation != 1) return row<kAnyWidth, 1>(call);
       if (call.kernel_width == 3 && call.stride == 1) return row<3, 1>(call);
       if (call.kernel_width == 3 && call.stride == 2) return row<3, 2>(call);
       if (call.kernel_width == 5 && call.stride == 1) return row<5, 1>(call);
-      if (call.kernel_width == 7 && call.stride == 1) return row<7, 1>(call);
+      if (call.kernel_width == 5 && call.stride == 2) return row<5, 2>(call);
+if (call.kernel_width == 7 && call.stride == 1) return row<7, 1>(call);
     }
     row<kAnyWidth, 1>(call);
   }
@@ -79,7 +81,7 @@ class Depthwise {
     V taps[kWidth];
     QPORT_UNROLL for (int k = 0; k < kWidth; ++k) taps[k] = load<V>(weights + k * sizeof(V));
     QPORT_UNROLL for (int i = 0; i < (kPixels - 1) * kStride + kWidth; ++i, source += pitch) {
-      const V pixel = load<V>(source);
+      const V pixel = in_register(load<V>(source));
       QPORT_UNROLL for (int p = 0; p < kPixels; ++p) {
         const int k = i - p * kStride;
         if (k >= 0 && k < kWidth) sums[p] = multiply_add(sums[p], pixel, taps[k]);

@@ -1,6 +1,8 @@
 // The kernels that do little arithmetic: staging, decoding and combining.
 #pragma once
 
+#include <utility>
+
 #include "runtime/kernels/vectors.h"
 
 namespace qport::kernels {
@@ -16,6 +18,11 @@ class Elementwise {
       }
       if constexpr (!std::is_same_v<T, float>) stage_codes<T>(call);
     });
+  }
+
+  static void interleave(const InterleaveCall& call) {
+    if (call.element_bytes == 1) return interleave_as<uint8_t>(call, std::make_index_sequence<16>{});
+    interleave_as<uint32_t>(call, std::make_index_sequence<4>{});
   }
 
   static void decode(const DecodeCall& shared_call) {
@@ -58,8 +65,29 @@ class Elementwise {
 
   QPORT_INLINE static Floats unless_nan(Floats b, Floats result) { return b == b ? result : b; }
 
-  template <class T>
-  QPORT_INLINE static void stage_codes(const StageCall& call) {
+  // Element i of the pixels is element i / 3 of plane i % 3.
+  template <class T, size_t... kLane>
+  static void interleave_as(const InterleaveCall call, std::index_sequence<kLane...> /*lanes*/) {
+    constexpr size_t kCount = sizeof...(kLane);
+    using V = typename VectorOf<T, kCount * sizeof(T)>::Type;
+    const auto plane = [&](int64_t index, int64_t at) { return call.planes.data + index * call.planes.pitch + at * sizeof(T); };
+    std::byte* to = call.pixels;
+    int64_t at = 0;
+    for (; at + int64_t{kCount} <= call.count; at += kCount) {
+      const V planes[] = {load<V>(plane(0, at)), load<V>(plane(1, at)), load<V>(plane(2, at))};
+      const auto store_from = [&]<size_t kFirst>(std::index_sequence<kFirst>) QPORT_INLINE_LAMBDA {
+        const V two = __builtin_shufflevector(planes[0], planes[1], ((kFirst + kLane) / 3 + (kFirst + kLane) % 3 % 2 * kCount)...);
+        store(to, __builtin_shufflevector(two, planes[2], ((kFirst + kLane) % 3 == 2 ? (kFirst + kLane) / 3 + kCount : kLane)...));
+        to += sizeof(V);
+      };
+      store_from(std::index_sequence<0>{});
+      store_from(std::index_sequence<kCount>{});
+      store_from(std::index_sequence<2 * kCount>{});
+    }
+    for (int64_t i = 3 * at; i < 3 * call.count; ++i, to += sizeof(T)) store(to, load<T>(plane(i % 3, i / 3)));
+  }
+
+  template <class T> QPORT_INLINE static void stage_codes(const StageCall& call) {
     if (call.to == Storage::F32) {
       return stage_with<T>(call, [](const T* from) { return to_floats<Isa>(Isa::widen(from)); });
     }

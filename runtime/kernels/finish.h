@@ -12,11 +12,11 @@ class Finish {
   static void run(const FinishCall& call) {
     with_element(call.epilogue->storage, [&]<class T>(T) QPORT_INLINE_LAMBDA {
       if constexpr (!std::is_same_v<T, float>) {
-        using Bits = std::make_unsigned_t<T>;
-        if (call.epilogue->form == Epilogue::Form::FixedPoint) return fixed_point<Bits>(call);
-        if (call.epilogue->form == Epilogue::Form::Divided) return divided<Bits>(call);
+        
+        if (call.epilogue->form == Epilogue::Form::FixedPoint) return fixed_point<T>(call);
+        if (call.epilogue->form == Epilogue::Form::Divided) return divided<T>(call);
         if (call.epilogue->form == Epilogue::Form::Merged) {
-          return call.epilogue->float_sums ? merged<Bits, true>(call) : merged<Bits, false>(call);
+          return call.epilogue->float_sums ? merged<T, Floats>(call) : merged<T, Ints>(call);
         }
       }
       switch (call.epilogue->activation.kind) {
@@ -39,48 +39,64 @@ class Finish {
   struct Rounder {
     QPORT_INLINE Rounder(const Epilogue& epilogue, int64_t channel)
         : lowest(load<Floats>(epilogue.lowest + channel)),
-          highest(load<Floats>(epilogue.highest + channel)),
-          zero_point(load<Ints>(epilogue.zero_points + channel)) {}
+          highest(load<Floats>(epilogue.highest + channel)){}
 
     QPORT_INLINE Floats limited(Floats steps) const {
       steps = steps > lowest ? steps : lowest;
       return steps < highest ? steps : highest;
     }
-    QPORT_INLINE Ints operator()(Floats steps) const { return Isa::round(limited(steps)) + zero_point; }
+    // Gives the code less its zero point.
+    QPORT_INLINE Ints operator()(Floats steps) const { return Isa::round(limited(steps)); }
 
     Floats lowest;
     Floats highest;
-    Ints zero_point;
-  };
+    };
 
-  QPORT_INLINE static Floats load_sums(const std::byte* from, bool float_sums) {
-    return float_sums ? load<Floats>(from) : to_floats<Isa>(load<Ints>(from));
-  }
-
-  // Stores compute(sums, row) for one vector of columns.
-  template <class T, class Compute>
-  QPORT_INLINE static void each_row(const FinishCall& call, int64_t column, Compute compute) {
+  // Stores compute(read(sums, row)) for one vector of columns: real values, or codes less their zero point.
+  // Rows go four at a time, since one row's long chain of dependent operations leaves the CPU idle.
+  // Only `read` may branch, so that the four chains can be interleaved.
+template <class T, class Read, class Compute>
+  QPORT_INLINE static void each_row(const FinishCall& call, int64_t column, Read read, Compute compute) {
+    constexpr bool kReal = std::is_same_v<T, float>;
     const int64_t count = smaller(call.columns - column, Isa::kLanes);
+    const Ints zero_point = kReal ? Ints{} : load<Ints>(call.epilogue->zero_points + call.first_channel + column);
+    const auto store_row = [&](std::byte* to, auto values) QPORT_INLINE_LAMBDA {
+      if constexpr (kReal) {
+        Isa::store_first(to, values, count * kSumBytes);
+      } else {
+        Isa::template store_narrow<T>(to, values + zero_point, count);
+      }
+    };
     const std::byte* sums = call.sums.data + column * kSumBytes;
     std::byte* to = call.result.data + column * sizeof(T);
-    for (int64_t row = 0; row < call.rows; ++row, sums += call.sums.pitch, to += call.result.pitch) {
-      if constexpr (std::is_same_v<T, float>) {
-        Isa::store_first(to, compute(sums, row), count * kSumBytes);
-      } else {
-        Isa::template store_narrow<T>(to, compute(sums, row), count);
+    int64_t row = 0;
+    for (; row + 4 <= call.rows; row += 4, sums += 4 * call.sums.pitch, to += 4 * call.result.pitch) {
+      std::conditional_t<kReal, Floats, Ints> values[4];
+      decltype(read(sums, row)) inputs[4];
+QPORT_UNROLL for (int i = 0; i < 4; ++i) inputs[i] = read(sums + i * call.sums.pitch, row + i);
+QPORT_UNROLL for (int i = 0; i < 4; ++i) values[i] = compute(inputs[i]);
+      if constexpr (sizeof(T) == 1 && requires { Isa::template store_four<T>(to, 0, values, zero_point); }) {
+        if (count == Isa::kLanes) {
+          Isa::template store_four<T>(to, call.result.pitch, values, zero_point);
+          continue;
+        }
       }
+      QPORT_UNROLL for (int i = 0; i < 4; ++i) store_row(to + i * call.result.pitch, values[i]);
     }
+    for (; row < call.rows; ++row, sums += call.sums.pitch, to += call.result.pitch) { store_row(to, compute(read(sums, row))); }
   }
 
-  template <class T, bool kFloatSums>
+  template <class V>
+  static constexpr auto kLoad = [](const std::byte* sums, int64_t) QPORT_INLINE_LAMBDA { return load<V>(sums); };
+
+  template <class T, class Sums>
   static void merged(const FinishCall& shared_call) {
     const FinishCall call = shared_call;  // a copy, which stores cannot alias
     for (int64_t column = 0; column < call.columns; column += Isa::kLanes) {
       const int64_t channel = call.first_channel + column;
       const Floats scale = load<Floats>(call.epilogue->scales + channel);
       const Rounder round(*call.epilogue, channel);
-      each_row<T>(call, column, [&](const std::byte* sums, int64_t) QPORT_INLINE_LAMBDA {
-        return round(load_sums(sums, kFloatSums) * scale);
+      each_row<T>(call, column, kLoad<Sums>, [&](Sums sums) QPORT_INLINE_LAMBDA { return round(__builtin_convertvector(sums, Floats) * scale);
       });
     }
   }
@@ -94,10 +110,8 @@ class Finish {
       const int64_t channel = call.first_channel + column;
       const Floats step = load<Floats>(call.epilogue->scales + channel);
       const Rounder rounder(*call.epilogue, channel);
-      each_row<T>(call, column, [&](const std::byte* sums, int64_t) QPORT_INLINE_LAMBDA {
-        const Floats steps = rounder.limited(load<Floats>(sums) / step);
-        return __builtin_convertvector(steps + (steps < 0 ? -almost_half : almost_half), Ints) +
-               rounder.zero_point;
+      each_row<T>(call, column, kLoad<Floats>, [&](Floats sums) QPORT_INLINE_LAMBDA { const Floats steps = rounder.limited(sums / step);
+        return __builtin_convertvector(steps + (steps < 0 ? -almost_half : almost_half), Ints);
       });
     }
   }
@@ -114,9 +128,9 @@ class Finish {
       const Ints largest = INT32_MAX >> left;
       const Ints fraction = INT32_MAX >> (31 - right);
       const Rounder round(*call.epilogue, channel);
-      each_row<T>(call, column, [&](const std::byte* sums, int64_t) QPORT_INLINE_LAMBDA {
-        // A sum that the left shift would overflow saturates the result either way.
-        const Ints sum = at_most(at_least(load<Ints>(sums), ~largest), largest);
+      each_row<T>(call, column, kLoad<Ints>, [&](Ints sums) QPORT_INLINE_LAMBDA {
+ // A sum that the left shift would overflow saturates the result either way.
+        const Ints sum = at_most(at_least(sums, ~largest), largest);
         const Ints high = Isa::high_product(bits_as<Ints>(bits_as<Unsigned>(sum) << left), mantissa);
         // A comparison gives -1 where it holds.
         const Ints half = (fraction >> 1) - (high < 0);
@@ -126,7 +140,7 @@ class Finish {
   }
 
   template <class T, FunctionKind kKind>
-  static void real(const FinishCall& shared_call) {
+  QPORT_INTERLEAVE static void real(const FinishCall& shared_call) {
     const FinishCall call = shared_call;
     const Epilogue& epilogue = *call.epilogue;
     const bool float_sums = epilogue.float_sums;
@@ -136,20 +150,18 @@ class Finish {
       const int64_t channel = call.first_channel + column;
       const Floats scale = load<Floats>(epilogue.scales + channel);
       const Decoder<Isa, T> residual(epilogue.residual, channel);
-      const auto value = [&](const std::byte* sums, int64_t row) QPORT_INLINE_LAMBDA {
-        Floats y = load_sums(sums, float_sums) * scale;
-        if (call.residual.data != nullptr) {
-          y += residual(call.residual.data + row * call.residual.pitch + column * sizeof(T));
-        }
-        return activate(activation, y);
+      const auto read = [&](const std::byte* sums, int64_t row) QPORT_INLINE_LAMBDA {
+        const Floats value = (float_sums ? load<Floats>(sums) : to_floats<Isa>(load<Ints>(sums))) * scale;
+        if (call.residual.data == nullptr) return value;
+        return value + residual(call.residual.data + row * call.residual.pitch + column * sizeof(T));
       };
       if constexpr (std::is_same_v<T, float>) {
-        each_row<T>(call, column, value);
+        each_row<T>(call, column, read, [&](Floats value) QPORT_INLINE_LAMBDA { return activate(activation, value); });
       } else {
         const Floats inverse_step = load<Floats>(epilogue.inverse_steps + channel);
         const Rounder round(epilogue, channel);
-        each_row<T>(call, column, [&](const std::byte* sums, int64_t row) QPORT_INLINE_LAMBDA {
-          return round(value(sums, row) * inverse_step);
+        each_row<T>(call, column, read, [&](Floats value) QPORT_INLINE_LAMBDA {
+          return round(activate(activation, value) * inverse_step);
         });
       }
     }

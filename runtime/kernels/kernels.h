@@ -171,6 +171,14 @@ struct WindowCall {
   int64_t result_advance;
 };
 
+// Makes pixels of three planes, as when a colour image enters the network. Elements have 1 or 4 bytes.
+struct InterleaveCall {
+  int64_t element_bytes;
+  Input planes;
+  std::byte* pixels;
+  int64_t count;
+};
+
 struct KernelSet {
   const char* name = "";
   int64_t lanes = 0;  // 4-byte values in a vector
@@ -186,6 +194,7 @@ struct KernelSet {
   void (*integer_depthwise)(const DepthwiseCall&) = nullptr;
 
   void (*stage)(const StageCall&) = nullptr;
+  void (*interleave)(const InterleaveCall&) = nullptr;
   void (*decode)(const DecodeCall&) = nullptr;
   void (*finish)(const FinishCall&) = nullptr;
   void (*combine)(const CombineCall&) = nullptr;

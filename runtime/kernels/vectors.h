@@ -8,6 +8,7 @@
 //   widen_to_words(const T*)               a whole vector of int16 from int8_t or uint8_t
 //   store_narrow<T>(to, Ints, count)       the low bits of the first `count` lanes
 //   store_first(to, vector, bytes)
+//   store_four<T>(to, pitch, Ints[4], z)   optional: four rows of 8-bit codes, each a whole vector plus z
 //
 // A file built with wider instructions must define nothing that the linker could share with other files.
 // So an Isa lives in an unnamed namespace, other helpers are always inlined, and kernels use no std:: code.
@@ -22,6 +23,13 @@
 
 #define QPORT_UNROLL _Pragma("GCC unroll 32")
 #define QPORT_INLINE_LAMBDA __attribute__((always_inline))
+
+// On x86, GCC interleaves independent chains of instructions only when asked to.
+#if defined(__x86_64__) && !defined(__clang__)
+#define QPORT_INTERLEAVE [[gnu::optimize("schedule-insns", "fp-contract=off")]]
+#else
+#define QPORT_INTERLEAVE
+#endif
 
 namespace qport::kernels {
 
@@ -49,6 +57,15 @@ QPORT_INLINE void store(void* to, V value) {
 template <class To, class From>
 QPORT_INLINE To bits_as(From value) {
   return __builtin_bit_cast(To, value);
+}
+
+// Stops the compiler from loading a value again for each of its uses.
+template <class V>
+QPORT_INLINE V in_register(V value) {
+#if defined(__x86_64__)
+  asm("" : "+v"(value));
+#endif
+  return value;
 }
 
 QPORT_INLINE int64_t smaller(int64_t a, int64_t b) { return a < b ? a : b; }

@@ -48,8 +48,24 @@ struct Avx2 {
     }
   }
 
-  template <class V>
-  QPORT_INLINE static void store_first(std::byte* to, V values, int64_t bytes) {
+  template <class T>
+  static void store_four(std::byte* to, int64_t pitch, const Ints (&rows)[4], Ints zero_point) {
+    const auto words = [](Ints a, Ints b) { return Words(_mm256_packs_epi32(__m256i(a), __m256i(b))); };
+    const auto first = __m256i(words(rows[0], rows[1]) + words(zero_point, zero_point));
+    const auto second = __m256i(words(rows[2], rows[3]) + words(zero_point, zero_point));
+    const __m256i mixed = std::is_signed_v<T> ? _mm256_packs_epi16(first, second) : _mm256_packus_epi16(first, second);
+    // Packing works within each half of a register.
+    const __m128i low = _mm256_castsi256_si128(mixed);
+    const __m128i high = _mm256_extracti128_si256(mixed, 1);
+    const auto store_two = [&](std::byte* row, __m128i codes) {
+      _mm_storeu_si64(row, codes);
+      _mm_storeh_pi(reinterpret_cast<__m64*>(row + pitch), _mm_castsi128_ps(codes));
+    };
+    store_two(to, _mm_unpacklo_epi32(low, high));
+    store_two(to + 2 * pitch, _mm_unpackhi_epi32(low, high));
+  }
+
+  template <class V> QPORT_INLINE static void store_first(std::byte* to, V values, int64_t bytes) {
     store_in_pieces(to, values, bytes);
   }
 };

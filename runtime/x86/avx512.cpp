@@ -45,9 +45,24 @@ struct Avx512 {
     }
   }
 
-  template <class V>
-  static void store_first(std::byte* to, V values, int64_t bytes) {
-    _mm512_mask_storeu_epi8(to, first_lanes(bytes), __m512i(values));
+  template <class T>
+  static void store_four(std::byte* to, int64_t pitch, const Ints (&rows)[4], Ints zero_point) {
+    const auto words = [](Ints a, Ints b) { return Words(_mm512_packs_epi32(__m512i(a), __m512i(b))); };
+    const auto first = __m512i(words(rows[0], rows[1]) + words(zero_point, zero_point));
+    const auto second = __m512i(words(rows[2], rows[3]) + words(zero_point, zero_point));
+    const __m512i mixed = std::is_signed_v<T> ? _mm512_packs_epi16(first, second) : _mm512_packus_epi16(first, second);
+    // Packing works within each quarter of a register.
+    constexpr Ints kByRow = {0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15};
+    const __m512i codes = _mm512_permutexvar_epi32(__m512i(kByRow), mixed);
+    store(to, _mm512_castsi512_si128(codes));
+    store(to + pitch, _mm512_extracti32x4_epi32(codes, 1));
+    store(to + 2 * pitch, _mm512_extracti32x4_epi32(codes, 2));
+    store(to + 3 * pitch, _mm512_extracti32x4_epi32(codes, 3));
+  }
+
+  template <class V> static void store_first(std::byte* to, V values, int64_t bytes) {
+    if (bytes == sizeof values) [[likely]] return store(to, values);
+_mm512_mask_storeu_epi8(to, first_lanes(bytes), __m512i(values));
   }
 };
 
