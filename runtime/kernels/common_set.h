@@ -4,6 +4,7 @@
 #include "runtime/kernels/depthwise.h"
 #include "runtime/kernels/elementwise.h"
 #include "runtime/kernels/finish.h"
+#include "runtime/kernels/mat_mul.h"
 #include "runtime/kernels/windows.h"
 #include "runtime/kernels/winograd.h"
 
@@ -20,9 +21,12 @@ constexpr KernelSet common_set(const char* name) {
           .integer_depthwise = Depthwise<Isa, uint32_t>::run,
           .stage = Elementwise<Isa>::stage,
           .interleave = Elementwise<Isa>::interleave,
-.decode = Elementwise<Isa>::decode,
+          .decode = Elementwise<Isa>::decode,
           .finish = Finish<Isa>::run,
           .combine = Elementwise<Isa>::combine,
+          .combine_fixed_point = Elementwise<Isa>::combine_fixed_point,
+          .look_up = Elementwise<Isa>::look_up,
+          .multiply_matrices = MatrixProduct<Isa>::run,
           .window_maximum = Windows<Isa>::maximum,
           .window_average = Windows<Isa>::average};
 }

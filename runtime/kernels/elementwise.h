@@ -60,8 +60,37 @@ class Elementwise {
     }
   }
 
+  static void combine_fixed_point(const FixedPointCall& shared_call) {
+    const FixedPointCall call = shared_call;
+    const Rescaler<Isa> first(Ints{} + call.first.mantissa, Ints{} + call.first.exponent);
+    const Rescaler<Isa> second(Ints{} + call.second.mantissa, Ints{} + call.second.exponent);
+    const auto headroom = static_cast<float>(call.headroom);
+    for (int64_t i = 0; i < call.count; i += Isa::kLanes) {
+      const Floats a = load<Floats>(call.first.codes + i);
+      const Floats b = load<Floats>(call.second.codes + i);
+      const auto left = bits_as<Unsigned>(first(Isa::round(a * headroom)));
+      const auto right = bits_as<Unsigned>(second(Isa::round(b * headroom)));
+      if (call.combination == Combination::Mul) {
+        store(call.result + i, bits_as<Unsigned>(Isa::round(a)) * bits_as<Unsigned>(Isa::round(b)));
+      } else {
+        store(call.result + i, call.combination == Combination::Add ? left + right : left - right);
+      }
+    }
+  }
+
+  static void look_up(const float* table, float* values, int64_t count) {
+    int64_t i = 0;
+    if constexpr (requires { Isa::gather(table, Ints{}); }) {
+      for (; i + Isa::kLanes <= count; i += Isa::kLanes)
+        store(values + i, Isa::gather(table, Isa::round(load<Floats>(values + i))));
+    }
+    for (; i < count; ++i) values[i] = table[static_cast<int32_t>(values[i])];
+  }
+
  private:
   using Floats = typename Isa::Floats;
+  using Ints = typename Isa::Ints;
+  using Unsigned = Vector<Isa, uint32_t>;
 
   QPORT_INLINE static Floats unless_nan(Floats b, Floats result) { return b == b ? result : b; }
 
@@ -70,24 +99,31 @@ class Elementwise {
   static void interleave_as(const InterleaveCall call, std::index_sequence<kLane...> /*lanes*/) {
     constexpr size_t kCount = sizeof...(kLane);
     using V = typename VectorOf<T, kCount * sizeof(T)>::Type;
-    const auto plane = [&](int64_t index, int64_t at) { return call.planes.data + index * call.planes.pitch + at * sizeof(T); };
+    const auto plane = [&](int64_t index, int64_t at) {
+      return call.planes.data + index * call.planes.pitch + at * sizeof(T);
+    };
     std::byte* to = call.pixels;
     int64_t at = 0;
     for (; at + int64_t{kCount} <= call.count; at += kCount) {
       const V planes[] = {load<V>(plane(0, at)), load<V>(plane(1, at)), load<V>(plane(2, at))};
       const auto store_from = [&]<size_t kFirst>(std::index_sequence<kFirst>) QPORT_INLINE_LAMBDA {
-        const V two = __builtin_shufflevector(planes[0], planes[1], ((kFirst + kLane) / 3 + (kFirst + kLane) % 3 % 2 * kCount)...);
-        store(to, __builtin_shufflevector(two, planes[2], ((kFirst + kLane) % 3 == 2 ? (kFirst + kLane) / 3 + kCount : kLane)...));
+        const V two = __builtin_shufflevector(planes[0], planes[1],
+                                              ((kFirst + kLane) / 3 + (kFirst + kLane) % 3 % 2 * kCount)...);
+        store(to,
+              __builtin_shufflevector(
+                  two, planes[2], ((kFirst + kLane) % 3 == 2 ? (kFirst + kLane) / 3 + kCount : kLane)...));
         to += sizeof(V);
       };
       store_from(std::index_sequence<0>{});
       store_from(std::index_sequence<kCount>{});
       store_from(std::index_sequence<2 * kCount>{});
     }
-    for (int64_t i = 3 * at; i < 3 * call.count; ++i, to += sizeof(T)) store(to, load<T>(plane(i % 3, i / 3)));
+    for (int64_t i = 3 * at; i < 3 * call.count; ++i, to += sizeof(T))
+      store(to, load<T>(plane(i % 3, i / 3)));
   }
 
-  template <class T> QPORT_INLINE static void stage_codes(const StageCall& call) {
+  template <class T>
+  QPORT_INLINE static void stage_codes(const StageCall& call) {
     if (call.to == Storage::F32) {
       return stage_with<T>(call, [](const T* from) { return to_floats<Isa>(Isa::widen(from)); });
     }

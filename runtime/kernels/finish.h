@@ -10,9 +10,10 @@ template <class Isa>
 class Finish {
  public:
   static void run(const FinishCall& call) {
+    if (!call.epilogue->exact && call.epilogue->activation.kind == FunctionKind::Silu)
+      return inexact_silu(call);
     with_element(call.epilogue->storage, [&]<class T>(T) QPORT_INLINE_LAMBDA {
       if constexpr (!std::is_same_v<T, float>) {
-        
         if (call.epilogue->form == Epilogue::Form::FixedPoint) return fixed_point<T>(call);
         if (call.epilogue->form == Epilogue::Form::Divided) return divided<T>(call);
         if (call.epilogue->form == Epilogue::Form::Merged) {
@@ -33,13 +34,12 @@ class Finish {
  private:
   using Floats = typename Isa::Floats;
   using Ints = typename Isa::Ints;
-  using Unsigned = Vector<Isa, uint32_t>;
 
   // round_to_code() for one vector of channels.
   struct Rounder {
     QPORT_INLINE Rounder(const Epilogue& epilogue, int64_t channel)
         : lowest(load<Floats>(epilogue.lowest + channel)),
-          highest(load<Floats>(epilogue.highest + channel)){}
+          highest(load<Floats>(epilogue.highest + channel)) {}
 
     QPORT_INLINE Floats limited(Floats steps) const {
       steps = steps > lowest ? steps : lowest;
@@ -50,16 +50,17 @@ class Finish {
 
     Floats lowest;
     Floats highest;
-    };
+  };
 
   // Stores compute(read(sums, row)) for one vector of columns: real values, or codes less their zero point.
   // Rows go four at a time, since one row's long chain of dependent operations leaves the CPU idle.
   // Only `read` may branch, so that the four chains can be interleaved.
-template <class T, class Read, class Compute>
+  template <class T, class Read, class Compute>
   QPORT_INLINE static void each_row(const FinishCall& call, int64_t column, Read read, Compute compute) {
     constexpr bool kReal = std::is_same_v<T, float>;
     const int64_t count = smaller(call.columns - column, Isa::kLanes);
-    const Ints zero_point = kReal ? Ints{} : load<Ints>(call.epilogue->zero_points + call.first_channel + column);
+    const Ints zero_point =
+        kReal ? Ints{} : load<Ints>(call.epilogue->zero_points + call.first_channel + column);
     const auto store_row = [&](std::byte* to, auto values) QPORT_INLINE_LAMBDA {
       if constexpr (kReal) {
         Isa::store_first(to, values, count * kSumBytes);
@@ -73,8 +74,8 @@ template <class T, class Read, class Compute>
     for (; row + 4 <= call.rows; row += 4, sums += 4 * call.sums.pitch, to += 4 * call.result.pitch) {
       std::conditional_t<kReal, Floats, Ints> values[4];
       decltype(read(sums, row)) inputs[4];
-QPORT_UNROLL for (int i = 0; i < 4; ++i) inputs[i] = read(sums + i * call.sums.pitch, row + i);
-QPORT_UNROLL for (int i = 0; i < 4; ++i) values[i] = compute(inputs[i]);
+      QPORT_UNROLL for (int i = 0; i < 4; ++i) inputs[i] = read(sums + i * call.sums.pitch, row + i);
+      QPORT_UNROLL for (int i = 0; i < 4; ++i) values[i] = compute(inputs[i]);
       if constexpr (sizeof(T) == 1 && requires { Isa::template store_four<T>(to, 0, values, zero_point); }) {
         if (count == Isa::kLanes) {
           Isa::template store_four<T>(to, call.result.pitch, values, zero_point);
@@ -83,11 +84,14 @@ QPORT_UNROLL for (int i = 0; i < 4; ++i) values[i] = compute(inputs[i]);
       }
       QPORT_UNROLL for (int i = 0; i < 4; ++i) store_row(to + i * call.result.pitch, values[i]);
     }
-    for (; row < call.rows; ++row, sums += call.sums.pitch, to += call.result.pitch) { store_row(to, compute(read(sums, row))); }
+    for (; row < call.rows; ++row, sums += call.sums.pitch, to += call.result.pitch) {
+      store_row(to, compute(read(sums, row)));
+    }
   }
 
   template <class V>
-  static constexpr auto kLoad = [](const std::byte* sums, int64_t) QPORT_INLINE_LAMBDA { return load<V>(sums); };
+  static constexpr auto kLoad =
+      [](const std::byte* sums, int64_t) QPORT_INLINE_LAMBDA { return load<V>(sums); };
 
   template <class T, class Sums>
   static void merged(const FinishCall& shared_call) {
@@ -96,7 +100,8 @@ QPORT_UNROLL for (int i = 0; i < 4; ++i) values[i] = compute(inputs[i]);
       const int64_t channel = call.first_channel + column;
       const Floats scale = load<Floats>(call.epilogue->scales + channel);
       const Rounder round(*call.epilogue, channel);
-      each_row<T>(call, column, kLoad<Sums>, [&](Sums sums) QPORT_INLINE_LAMBDA { return round(__builtin_convertvector(sums, Floats) * scale);
+      each_row<T>(call, column, kLoad<Sums>, [&](Sums sums) QPORT_INLINE_LAMBDA {
+        return round(__builtin_convertvector(sums, Floats) * scale);
       });
     }
   }
@@ -110,7 +115,8 @@ QPORT_UNROLL for (int i = 0; i < 4; ++i) values[i] = compute(inputs[i]);
       const int64_t channel = call.first_channel + column;
       const Floats step = load<Floats>(call.epilogue->scales + channel);
       const Rounder rounder(*call.epilogue, channel);
-      each_row<T>(call, column, kLoad<Floats>, [&](Floats sums) QPORT_INLINE_LAMBDA { const Floats steps = rounder.limited(sums / step);
+      each_row<T>(call, column, kLoad<Floats>, [&](Floats sums) QPORT_INLINE_LAMBDA {
+        const Floats steps = rounder.limited(sums / step);
         return __builtin_convertvector(steps + (steps < 0 ? -almost_half : almost_half), Ints);
       });
     }
@@ -121,27 +127,26 @@ QPORT_UNROLL for (int i = 0; i < 4; ++i) values[i] = compute(inputs[i]);
     const FinishCall call = shared_call;
     for (int64_t column = 0; column < call.columns; column += Isa::kLanes) {
       const int64_t channel = call.first_channel + column;
-      const Ints mantissa = load<Ints>(call.epilogue->mantissas + channel);
-      const Ints exponent = load<Ints>(call.epilogue->exponents + channel);
-      const Ints left = at_least(exponent, Ints{});
-      const Ints right = left - exponent;
-      const Ints largest = INT32_MAX >> left;
-      const Ints fraction = INT32_MAX >> (31 - right);
+      const Rescaler<Isa> rescale(load<Ints>(call.epilogue->mantissas + channel),
+                                  load<Ints>(call.epilogue->exponents + channel));
       const Rounder round(*call.epilogue, channel);
-      each_row<T>(call, column, kLoad<Ints>, [&](Ints sums) QPORT_INLINE_LAMBDA {
- // A sum that the left shift would overflow saturates the result either way.
-        const Ints sum = at_most(at_least(sums, ~largest), largest);
-        const Ints high = Isa::high_product(bits_as<Ints>(bits_as<Unsigned>(sum) << left), mantissa);
-        // A comparison gives -1 where it holds.
-        const Ints half = (fraction >> 1) - (high < 0);
-        return round(to_floats<Isa>((high >> right) - ((high & fraction) > half)));
-      });
+      each_row<T>(call, column, kLoad<Ints>,
+                  [&](Ints sums) QPORT_INLINE_LAMBDA { return round(to_floats<Isa>(rescale(sums))); });
     }
   }
 
   template <class T, FunctionKind kKind>
-  QPORT_INTERLEAVE static void real(const FinishCall& shared_call) {
-    const FinishCall call = shared_call;
+  QPORT_INTERLEAVE static void real(const FinishCall& call) {
+    activated<T, kKind>(call);
+  }
+
+  // Fused multiply-adds nearly halve the work of the exponential.
+  QPORT_INTERLEAVE_AND_FUSE static void inexact_silu(const FinishCall& call) {
+    activated<float, FunctionKind::Silu>(call);
+  }
+
+  template <class T, FunctionKind kKind>
+  QPORT_INLINE static void activated(const FinishCall call) {
     const Epilogue& epilogue = *call.epilogue;
     const bool float_sums = epilogue.float_sums;
     Function activation = epilogue.activation;
@@ -156,7 +161,8 @@ QPORT_UNROLL for (int i = 0; i < 4; ++i) values[i] = compute(inputs[i]);
         return value + residual(call.residual.data + row * call.residual.pitch + column * sizeof(T));
       };
       if constexpr (std::is_same_v<T, float>) {
-        each_row<T>(call, column, read, [&](Floats value) QPORT_INLINE_LAMBDA { return activate(activation, value); });
+        each_row<T>(call, column, read,
+                    [&](Floats value) QPORT_INLINE_LAMBDA { return activate(activation, value); });
       } else {
         const Floats inverse_step = load<Floats>(epilogue.inverse_steps + channel);
         const Rounder round(epilogue, channel);

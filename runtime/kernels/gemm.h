@@ -41,11 +41,10 @@ class Gemm {
   // Whole tiles while they fit, then lower ones.
   template <int kRows, int kVectors>
   [[gnu::noinline]] static void tiles(const GemmCall& call, int64_t row, int64_t done) {
-    // A tile prefetches a vector at each step, so the first few cover the upcoming panel between them.
+    // A tile prefetches a vector at each step.
     const int64_t share = call.segments * (call.depth / Product::kInterleave) * kWeightBytes;
-    for (; row + kRows <= call.rows; row += kRows, ++done) {
-      const bool prefetches = call.upcoming != nullptr && done < kVectors;
-      tile<kRows, kVectors>(call, row, prefetches ? call.upcoming + done * share : call.panel);
+    for (; row + kRows <= call.rows; row += kRows, done += share) {
+      tile<kRows, kVectors>(call, row, done < call.upcoming_bytes ? call.upcoming + done : call.panel);
     }
     if constexpr (kRows > 1) {
       if (row < call.rows) tiles<(kRows > 4 ? 4 : kRows / 2), kVectors>(call, row, done);

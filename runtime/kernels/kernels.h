@@ -39,8 +39,10 @@ struct GemmCall {
   const std::byte* panel;  // [segment][depth / interleave][column][interleave]
   int64_t columns;         // a multiple of the set's lanes, up to max_columns
   const std::byte* initial;
-  Output sums;                // written row after row, so the pitch may be shorter than the columns
-  const std::byte* upcoming;  // if not null, the next call's panel, to be prefetched
+  Output sums;  // written row after row, so the pitch may be shorter than the columns
+  // Memory that is needed next, such as a later panel. As much as time allows is prefetched.
+  const std::byte* upcoming;
+  int64_t upcoming_bytes;
 };
 
 struct GemmKernel {
@@ -129,6 +131,7 @@ struct Epilogue {
   const int32_t* mantissas = nullptr;
   const int32_t* exponents = nullptr;
   Decoding residual;
+  bool exact = true;  // false in a float layer, whose last bits need not be the reference's
 };
 
 struct FinishCall {
@@ -151,6 +154,32 @@ struct CombineCall {
   float weight;
   float* result;
   int64_t count;
+};
+
+// Android's sum, difference or product of codes, which come as floats less their zero points.
+struct FixedPointCall {
+  struct Operand {
+    const float* codes;
+    int32_t mantissa;  // a sum's operands are multiplied by the headroom, and then by this multiplier
+    int32_t exponent;
+  };
+
+  Combination combination;
+  Operand first;
+  Operand second;
+  int32_t headroom;
+  int32_t* result;
+  int64_t count;
+};
+
+// Floats only. The rows of `left` run along the depth, and those of `right` along the columns.
+struct MatrixCall {
+  Input left;
+  Input right;
+  Output result;
+  int64_t rows;
+  int64_t depth;
+  int64_t columns;
 };
 
 // A grid of pixels, reduced to one. A maximum is stored like the source, and an average as real values.
@@ -198,6 +227,10 @@ struct KernelSet {
   void (*decode)(const DecodeCall&) = nullptr;
   void (*finish)(const FinishCall&) = nullptr;
   void (*combine)(const CombineCall&) = nullptr;
+  void (*combine_fixed_point)(const FixedPointCall&) = nullptr;
+  // Replaces each value, a whole number, with that entry of the table.
+  void (*look_up)(const float* table, float* values, int64_t count) = nullptr;
+  void (*multiply_matrices)(const MatrixCall&) = nullptr;
   void (*window_maximum)(const WindowCall&) = nullptr;
   void (*window_average)(const WindowCall&) = nullptr;
 };

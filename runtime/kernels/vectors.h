@@ -8,6 +8,7 @@
 //   widen_to_words(const T*)               a whole vector of int16 from int8_t or uint8_t
 //   store_narrow<T>(to, Ints, count)       the low bits of the first `count` lanes
 //   store_first(to, vector, bytes)
+//   gather(table, Ints) -> Floats          optional
 //   store_four<T>(to, pitch, Ints[4], z)   optional: four rows of 8-bit codes, each a whole vector plus z
 //
 // A file built with wider instructions must define nothing that the linker could share with other files.
@@ -27,8 +28,10 @@
 // On x86, GCC interleaves independent chains of instructions only when asked to.
 #if defined(__x86_64__) && !defined(__clang__)
 #define QPORT_INTERLEAVE [[gnu::optimize("schedule-insns", "fp-contract=off")]]
+#define QPORT_INTERLEAVE_AND_FUSE [[gnu::optimize("schedule-insns", "fp-contract=fast")]]
 #else
 #define QPORT_INTERLEAVE
+#define QPORT_INTERLEAVE_AND_FUSE
 #endif
 
 namespace qport::kernels {
@@ -102,6 +105,68 @@ template <class Isa>
 QPORT_INLINE typename Isa::Floats to_floats(typename Isa::Ints values) {
   return __builtin_convertvector(values, typename Isa::Floats);
 }
+
+// A vector of floats, in double precision.
+template <class Isa>
+struct Doubles {
+  using Half = Vector<Isa, double>;
+  using HalfFloats = typename VectorOf<float, sizeof(Half) / 2>::Type;
+
+  // Lane by lane, since GCC 12 splits a whole-vector conversion into narrow ones.
+  QPORT_INLINE static Half widened(const std::byte* from) {
+    Half half;
+    QPORT_UNROLL for (int i = 0; i < Isa::kLanes / 2; ++i) half[i] = load<float>(from + i * kSumBytes);
+    return half;
+  }
+  QPORT_INLINE static Doubles from_floats(const std::byte* from) {
+    return {widened(from), widened(from + sizeof(HalfFloats))};
+  }
+
+  QPORT_INLINE typename Isa::Floats to_floats() const {
+    const HalfFloats halves[] = {__builtin_convertvector(low, HalfFloats),
+                                 __builtin_convertvector(high, HalfFloats)};
+    return load<typename Isa::Floats>(halves);
+  }
+
+  QPORT_INLINE void operator+=(const Doubles& other) {
+    low += other.low;
+    high += other.high;
+  }
+
+  Half low;
+  Half high;
+};
+
+// reference::FixedPointMultiplier, with one for each lane.
+template <class Isa>
+class Rescaler {
+ public:
+  using Ints = typename Isa::Ints;
+
+  QPORT_INLINE Rescaler(Ints mantissa, Ints exponent)
+      : mantissa_(mantissa),
+        left_(at_least(exponent, Ints{})),
+        right_(left_ - exponent),
+        largest_(INT32_MAX >> left_),
+        fraction_(INT32_MAX >> (31 - right_)) {}
+
+  QPORT_INLINE Ints operator()(Ints value) const {
+    // A value that the left shift would overflow saturates the result either way.
+    value = at_most(at_least(value, ~largest_), largest_);
+    const Ints high =
+        Isa::high_product(bits_as<Ints>(bits_as<Vector<Isa, uint32_t>>(value) << left_), mantissa_);
+    // A comparison gives -1 where it holds.
+    const Ints half = (fraction_ >> 1) - (high < 0);
+    return (high >> right_) - ((high & fraction_) > half);
+  }
+
+ private:
+  Ints mantissa_;
+  Ints left_;
+  Ints right_;
+  Ints largest_;
+  Ints fraction_;
+};
 
 // Reads one vector of columns as real values.
 template <class Isa, class T>

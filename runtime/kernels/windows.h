@@ -53,23 +53,20 @@ class Windows {
     return most;
   }
 
-  // Codes add up exactly. Floats are added row by row, which keeps the error of a large window small.
   template <class T>
   QPORT_INLINE static Floats sum(const WindowCall& call, const std::byte* from, Ints zero_point) {
-    std::conditional_t<std::is_same_v<T, float>, Floats, Ints> total = {};
+    std::conditional_t<std::is_same_v<T, float>, Doubles<Isa>, Ints> total = {};
     for (int64_t y = 0; y < call.rows; ++y, from += call.row_pitch) {
-      decltype(total) row = {};
       for (int64_t x = 0; x < call.columns; ++x) {
         if constexpr (std::is_same_v<T, float>) {
-          row += load<Floats>(from + x * call.column_pitch);
+          total += Doubles<Isa>::from_floats(from + x * call.column_pitch);
         } else {
-          row += Isa::widen(reinterpret_cast<const T*>(from + x * call.column_pitch));
+          total += Isa::widen(reinterpret_cast<const T*>(from + x * call.column_pitch));
         }
       }
-      total += row;
     }
     if constexpr (std::is_same_v<T, float>) {
-      return total;
+      return total.to_floats();
     } else {
       return to_floats<Isa>(total - zero_point * static_cast<int32_t>(call.rows * call.columns));
     }

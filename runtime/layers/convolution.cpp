@@ -9,7 +9,24 @@ constexpr int64_t kPaddingPixels = 16;
 
 bool evenly_spaced(const Image& image) { return image.row_pitch == image.width * image.pixel_pitch; }
 
+template <class T>
+void add_to_sums(kernels::Output sums, kernels::Input addends, int64_t rows, int64_t columns) {
+  for (int64_t row = 0; row < rows; ++row) {
+    T* to = reinterpret_cast<T*>(sums.data + row * sums.pitch);
+    const T* from = reinterpret_cast<const T*>(addends.data + row * addends.pitch);
+#pragma omp simd
+    for (int64_t column = 0; column < columns; ++column) to[column] += from[column];
+  }
+}
+
 }  // namespace
+
+std::vector<View*> Convolution::result_views() {
+  std::vector<View*> views = {&result};
+  if (residual) views.push_back(&*residual);
+  if (full_bias) views.push_back(&*full_bias);
+  return views;
+}
 
 Pieces Pieces::of_at_most(int64_t total, int64_t size, int64_t unit) {
   const int64_t count = ceil_div(total, std::max(size / unit * unit, unit));
@@ -89,9 +106,14 @@ void Stager::stage(int64_t image, Range rows, Range columns, Range channels, ker
 Sink::Sink(const kernels::KernelSet& kernels, const Convolution& problem, bool float_sums)
     : result_(problem.result),
       residual_(problem.residual),
-      evenly_spaced_(evenly_spaced(result_) && (!residual_ || evenly_spaced(*residual_))),
+      full_bias_(problem.full_bias),
+      evenly_spaced_(evenly_spaced(result_) && (!residual_ || evenly_spaced(*residual_)) &&
+                     (!full_bias_ || evenly_spaced(*full_bias_))),
       writer_(kernels, problem.epilogue, float_sums, problem.result.type,
-              problem.residual ? &problem.residual->type : nullptr, result_.channels) {}
+              problem.residual ? &problem.residual->type : nullptr, result_.channels),
+      float_sums_(float_sums) {
+  if (!problem.source.type.quantized()) writer_.allow_inexact();
+}
 
 int64_t Sink::sums_pitch(const Panel& panel) const {
   const bool dense =
@@ -99,15 +121,20 @@ int64_t Sink::sums_pitch(const Panel& panel) const {
   return (dense ? panel.channels : panel.columns) * kernels::kSumBytes;
 }
 
-void Sink::write(kernels::Input sums, int64_t image, Range pixels, Range channels) const {
+void Sink::write(kernels::Output sums, int64_t image, Range pixels, Range channels) const {
   const int64_t channel_offset = channels.first * result_.element_bytes;
   for (int64_t pixel = pixels.first; pixel < pixels.end();) {
     const int64_t y = evenly_spaced_ ? 0 : pixel / result_.width;
     const int64_t x = pixel - y * result_.width;
     const int64_t count = evenly_spaced_ ? pixels.count : std::min(pixels.end() - pixel, result_.width - x);
+    if (full_bias_) {
+      const kernels::Input bias = {full_bias_->pixel(image, y, x) + channels.first * kernels::kSumBytes,
+                                   full_bias_->pixel_pitch};
+      (float_sums_ ? add_to_sums<float> : add_to_sums<uint32_t>)(sums, bias, count, channels.count);
+    }
     writer_.write({
         .first_channel = channels.first,
-        .sums = sums,
+        .sums = {sums.data, sums.pitch},
         .residual =
             residual_ ? kernels::Input{residual_->pixel(image, y, x) + channel_offset, residual_->pixel_pitch}
                       : kernels::Input{},

@@ -17,6 +17,7 @@ struct Convolution {
   View source;
   View result;
   std::optional<View> residual;
+  std::optional<View> full_bias;  // a bias with the result's shape, in place of the filter's
   Size2 kernel;
   Size2 strides;
   Size2 dilations;
@@ -24,6 +25,9 @@ struct Convolution {
   int64_t left = 0;
   int64_t groups = 1;
   reference::Epilogue epilogue;
+
+  // The result, and the others that have its shape.
+  std::vector<View*> result_views();
 
   // How many source rows, or columns, so many results read.
   int64_t rows_read(int64_t rows) const {
@@ -136,13 +140,15 @@ class Sink {
   // The pitch at which the sums of a panel are best laid out.
   int64_t sums_pitch(const Panel& panel) const;
   // The pixels are counted row by row through the image.
-  void write(kernels::Input sums, int64_t image, Range pixels, Range channels) const;
+  void write(kernels::Output sums, int64_t image, Range pixels, Range channels) const;
 
  private:
   Image result_;
   std::optional<Image> residual_;
+  std::optional<Image> full_bias_;
   bool evenly_spaced_;
   Writer writer_;
+  bool float_sums_;
 };
 
 }  // namespace qport::runtime

@@ -140,7 +140,7 @@ PackedFilter pack_for_depthwise(const kernels::KernelSet& kernels, const Convolu
   const auto stays_exact = [&](double value) { return largest_sum + std::abs(value) <= kLargestExactFloat; };
   const bool floats = !source.quantized() || (problem.source.element_bytes() == 1 && stays_exact(0));
   const bool float_sums =
-      !source.quantized() || (floats && std::ranges::all_of(bias, stays_exact) &&
+      !source.quantized() || (floats && !problem.full_bias && std::ranges::all_of(bias, stays_exact) &&
                               problem.epilogue.form != reference::Epilogue::Form::FixedPoint);
 
   const int64_t lanes = kernels.lanes;

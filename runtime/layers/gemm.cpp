@@ -32,8 +32,8 @@ void simplify_pointwise(Convolution& problem) {
   problem.source = problem.source.sliced(2, {0, shape[2], problem.strides.height})
                        .sliced(3, {0, shape[3], problem.strides.width});
   problem.strides = {};
-  std::vector<View*> views = {&problem.source, &problem.result};
-  if (problem.residual) views.push_back(&*problem.residual);
+  std::vector<View*> views = problem.result_views();
+  views.push_back(&problem.source);
   if (!std::ranges::all_of(views, [](const View* view) { return view->row_pitch(1).has_value(); })) return;
   for (View* view : views) {
     const int64_t pitch = view->row_pitch(1).value();
@@ -115,7 +115,7 @@ class GemmStep {
                  std::byte* workspace) const {
     const PackedMatrix& matrix = filter_->matrix;
     const Panel& panel = matrix.panels[index];
-    const bool prefetches = index + 1 < std::ssize(matrix.panels);
+
     kernels::GemmCall call = {
         .source = band + panel.group * group_pitch_,
         .segment_offsets = segment_offsets_.data(),
@@ -125,20 +125,35 @@ class GemmStep {
         .columns = panel.columns,
         .initial = filter_->bias.data() + panel.first_channel * kSumBytes,
         .sums = {workspace + sums_, sink_.sums_pitch(panel)},
-        .upcoming = prefetches ? matrix.data.data() + matrix.panels[index + 1].offset : nullptr,
+
     };
     const int64_t block = kSumsBytes / (panel.columns * kSumBytes) / kRowUnit * kRowUnit;
     for (int64_t done = 0; done < pixels.count; done += block) {
       call.row_offsets = &row_offsets_[done];
       call.rows = std::min(block, pixels.count - done);
+      choose_prefetch(call, index, image, pixels.first + done, done == 0);
       if (filter_->wide_bias.empty()) {
         filter_->gemm->run(call);
       } else {
         multiply_wide(call, panel, reinterpret_cast<double*>(workspace + wide_sums_));
       }
-      sink_.write({call.sums.data, call.sums.pitch}, image, {pixels.first + done, call.rows},
-                  {panel.first_channel, panel.channels});
-      call.upcoming = nullptr;
+      sink_.write(call.sums, image, {pixels.first + done, call.rows}, {panel.first_channel, panel.channels});
+    }
+  }
+
+  // What the next cache misses would be for: the next panel when the filter is larger than the result,
+  // and otherwise the result's own pixels.
+  void choose_prefetch(kernels::GemmCall& call, int64_t index, int64_t image, int64_t pixel,
+                       bool first_block) const {
+    const PackedMatrix& matrix = filter_->matrix;
+    const Image& result = sink_.result();
+    call.upcoming_bytes = 0;
+    if (matrix.bytes < result.image_pitch) {
+      call.upcoming = result.pixel(image, 0, pixel);
+      if (index == 0) call.upcoming_bytes = call.rows * result.pixel_pitch;
+    } else if (first_block && index + 1 < std::ssize(matrix.panels)) {
+      call.upcoming = matrix.data.data() + matrix.panels[index + 1].offset;
+      call.upcoming_bytes = call.upcoming - call.panel;
     }
   }
 
@@ -155,7 +170,7 @@ class GemmStep {
         [&](int64_t i, int64_t column) { totals[i] = filter_->wide_bias[panel.first_channel + column]; });
     kernels::GemmCall part = whole;
     part.segments = 1;
-    part.upcoming = nullptr;
+    part.upcoming_bytes = 0;
     for (int64_t segment = 0; segment < whole.segments; ++segment, ++part.segment_offsets) {
       for (int64_t done = 0; done < whole.depth; done += kWideChunk) {
         part.source = whole.source + done * sizeof(int16_t);

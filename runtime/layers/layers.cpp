@@ -37,25 +37,17 @@ PackedFilter choose_and_pack(const Planner& planner, const Convolution& problem,
 }
 
 // `part` tells the convolutions of one node apart. The filter is read only if it is not packed yet.
-void plan_convolution(Planner& planner, const Convolution& problem, int64_t part,
-                      const FilterSource& filter) {
+void plan_convolution(Planner& planner, Convolution problem, int64_t part, const FilterSource& filter) {
   std::shared_ptr<const PackedFilter>& packed = planner.cached_filter(part);
   if (!packed) packed = std::make_shared<PackedFilter>(choose_and_pack(planner, problem, filter()));
-  std::vector<View> views = {problem.source, problem.result};
-  if (problem.residual) views.push_back(*problem.residual);
+  std::vector<View> views = {problem.source};
+  for (const View* view : problem.result_views()) views.push_back(*view);
   switch (packed->algorithm) {
     case Algorithm::Winograd: return planner.add(winograd_step(planner, problem, packed), views);
     case Algorithm::Depthwise: return planner.add(depthwise_step(planner, problem, packed), views);
     case Algorithm::Gemm:
     case Algorithm::Direct: return planner.add(gemm_step(planner, problem, packed), views);
   }
-}
-
-// Applies a change to the result, and to the residual that goes with it.
-template <class Change>
-void change_results(Convolution& problem, const Change& change) {
-  problem.result = change(problem.result);
-  if (problem.residual) problem.residual = change(*problem.residual);
 }
 
 // Rows of features as a feature map that is one pixel wide.
@@ -112,14 +104,14 @@ Filter phase_filter(const Filter& whole, const Phase& rows, std::span<const Phas
 }
 
 // When each source pixel makes its own run of result pixels, that run is one pixel with more channels.
-bool can_join_column_phases(const Convolution& problem, const Deconv& op) {
-  const auto dense = [](const View& view) {
-    return view.pitches[3] == view.shape()[1] * view.element_bytes();
+bool can_join_column_phases(Convolution problem, const Deconv& op) {
+  const auto dense = [](const View* view) {
+    return view->pitches[3] == view->shape()[1] * view->element_bytes();
   };
   return problem.groups == 1 && problem.kernel.width == op.window.strides.width &&
          op.window.dilations.width == 1 && op.window.pads.left == 0 &&
-         problem.result.shape()[3] % op.window.strides.width == 0 && dense(problem.result) &&
-         (!problem.residual || dense(*problem.residual));
+         problem.result.shape()[3] % op.window.strides.width == 0 &&
+         std::ranges::all_of(problem.result_views(), dense);
 }
 
 void plan_phases(Planner& planner, const Convolution& whole, const Deconv& op, const FilterSource& filter) {
@@ -139,12 +131,11 @@ void plan_phases(Planner& planner, const Convolution& whole, const Deconv& op, c
       problem.dilations = {rows.dilation, columns[x].dilation};
       problem.top = rows.padding;
       problem.left = columns[x].padding;
-      change_results(problem, [&](const View& view) {
-        View part = view.sliced(2, {y, ceil_div(size.height - y, strides.height), strides.height})
-                        .sliced(3, {x, ceil_div(size.width - x, strides.width), strides.width});
-        part.type.shape[1] *= joined;
-        return part;
-      });
+      for (View* view : problem.result_views()) {
+        *view = view->sliced(2, {y, ceil_div(size.height - y, strides.height), strides.height})
+                    .sliced(3, {x, ceil_div(size.width - x, strides.width), strides.width});
+        view->type.shape[1] *= joined;
+      }
       // A joined filter has a number of its own, after those of the single phases.
       plan_convolution(planner, problem, y * (strides.width + 1) + (joined > 1 ? strides.width : x), [&] {
         if (!read) read = filter();
@@ -170,10 +161,14 @@ bool has_modest_window(const Window& window, const Shape& source, const Shape& f
   return padded <= kFreeValues + kMostGrowth * static_cast<double>(element_count(source));
 }
 
+bool has_full_bias(const Graph& graph, const Node& node) {
+  return graph.type(node.inputs[kBias]).elements() != graph.shape(node.inputs[kFilter])[0];
+}
+
 bool has_kernels(const Graph& graph, const Node& node) {
   const Shape& source = graph.shape(node.inputs[kSource]);
   const Shape& filter = graph.shape(node.inputs[kFilter]);
-  if (graph.type(node.inputs[kBias]).elements() != filter[0]) return false;
+  if (has_full_bias(graph, node) && graph.type(node.inputs[kSource]).dtype == DataType::QS16) return false;
   if (const auto* conv = node.as<ConvBias>()) return has_modest_window(conv->window, source, filter, false);
   if (const auto* deconv = node.as<Deconv>()) return has_modest_window(deconv->window, source, filter, true);
   return true;
@@ -201,13 +196,16 @@ std::optional<View> plan_layer(Planner& planner, const Node& node) {
                          .groups = layer_groups(node.op),
                          .epilogue = epilogue_of(graph, node)};
   if (node.has_residual()) problem.residual = as_rows(planner, node.inputs[kResidual], axis);
-  const FilterSource filter = [&] {
-    return read_filter(weights, *graph.constant(node.inputs[kBias]), problem.groups);
-  };
+  Array bias = *graph.constant(node.inputs[kBias]);
+  if (has_full_bias(graph, node)) {
+    problem.full_bias = as_rows(planner, node.inputs[kBias], axis);
+    bias = Array({.shape = {weights.shape()[0]}});
+  }
+  const FilterSource filter = [&] { return read_filter(weights, bias, problem.groups); };
 
   if (node.as<Dense>() != nullptr) {
     problem.source = as_column(problem.source);
-    change_results(problem, as_column);
+    for (View* view : problem.result_views()) *view = as_column(*view);
   } else {
     problem.kernel = spatial_size(weights.shape());
   }

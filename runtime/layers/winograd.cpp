@@ -120,7 +120,7 @@ class WinogradStep {
     for (int64_t point = 0; point < kPoints; ++point) {
       const int64_t source_offset = point * point_pitch_;
       const std::byte* weights = matrix.data.data() + panel.offset + point * point_bytes;
-      const bool is_last = panel.offset + (point + 2) * point_bytes > matrix.bytes;
+      const int64_t bytes_left = matrix.bytes - panel.offset - (point + 1) * point_bytes;
       filter_->gemm->run({.source = workspace + points_,
                           .row_offsets = tile_offsets_.data(),
                           .rows = tiles,
@@ -131,7 +131,8 @@ class WinogradStep {
                           .columns = panel.columns,
                           .initial = zeros_.data(),
                           .sums = {workspace + products_ + point * product_pitch, tile_pitch(product_pitch)},
-                          .upcoming = is_last ? nullptr : weights + point_bytes});
+                          .upcoming = weights + point_bytes,
+                          .upcoming_bytes = std::min(point_bytes, bytes_left)});
     }
   }
 

@@ -44,6 +44,9 @@ class Writer {
   // From dense real values, which it may change.
   void write(float* reals, int64_t pixels, kernels::Output result) const;
 
+  // For a float layer, whose activation may then differ from the reference's in its last bits.
+  void allow_inexact() { epilogue_.exact = false; }
+
   // Whether sums with no gap between pixels are written faster than padded ones.
   bool prefers_dense_sums() const { return period_ != channels_; }
 

@@ -1,130 +1,11 @@
-// Operators on single elements. A block that fits the first-level cache is decoded, changed and encoded
-// again.
+// Operators on single elements: finds loops that suit all operands, copying those that none does.
 #include <algorithm>
 
-#include "runtime/reference/reference.h"
-#include "runtime/steps/coding.h"
+#include "runtime/steps/formula.h"
 #include "runtime/steps/steps.h"
 
 namespace qport::runtime {
 namespace {
-
-constexpr int64_t kBlockValues = 2048;
-constexpr int64_t kBlocksPerTask = 8;
-
-// function(first operand), or activation(combination(first, second)).
-struct Formula {
-  Function function;
-  std::optional<kernels::Combination> combination;
-};
-
-// The operands and then the result, as rows of contiguous columns inside outer loops.
-struct Blocking {
-  LoopNest outer;
-  LoopNest::Loop rows;
-  int64_t columns;
-};
-
-class ElementwiseStep {
- public:
-  ElementwiseStep(const Planner& planner, const Formula& formula, const std::vector<View>& views,
-                  Blocking blocking)
-      : kernels_(&planner.kernels()),
-        formula_(formula),
-        blocking_(std::move(blocking)),
-        block_rows_(std::max<int64_t>(kBlockValues / blocking_.columns / kernels_->lanes * kernels_->lanes,
-                                      ceil_div(kBlockValues / 2, blocking_.columns))),
-        pieces_(ceil_div(blocking_.rows.count, block_rows_ * kBlocksPerTask)),
-        writer_(Writer::for_reals(*kernels_, formula.function.is_activation() ? formula.function : Function{},
-                                  views.back().type, blocking_.columns, planner.graph().rounding)),
-        result_(views.back().address) {
-    const int64_t block_bytes = block_rows_ * blocking_.columns * kernels::kSumBytes;
-    for (size_t i = 0; i + 1 < views.size(); ++i) {
-      const bool dense_floats =
-          !views[i].type.quantized() && blocking_.rows.pitches[i] == blocking_.columns * kernels::kSumBytes;
-      operands_.push_back({views[i].address, Reader(*kernels_, views[i].type, blocking_.columns),
-                           workspace_.reserve(block_bytes), dense_floats});
-    }
-    reals_ = workspace_.reserve(block_bytes);
-  }
-
-  int64_t tasks() const { return blocking_.outer.iterations() * pieces_; }
-  int64_t workspace_bytes() const { return workspace_.bytes(); }
-
-  void run(int64_t task, std::byte* workspace) const {
-    const int64_t first = task % pieces_ * block_rows_ * kBlocksPerTask;
-    const int64_t end = std::min(first + block_rows_ * kBlocksPerTask, blocking_.rows.count);
-    auto* reals = reinterpret_cast<float*>(workspace + reals_);
-    for (int64_t row = first; row < end; row += block_rows_) {
-      const Block block = {task / pieces_, row, std::min(block_rows_, end - row), row == first};
-      const int64_t count = block.rows * blocking_.columns;
-      if (formula_.combination) {
-        kernels_->combine(
-            {*formula_.combination, read(0, block, workspace), read(1, block, workspace), 0, reals, count});
-      } else {
-        operands_[0].reader.read(source(0, block), block.rows, reals);
-      }
-      if (!formula_.function.is_activation()) {
-        for (float& value : std::span(reals, count)) value = reference::evaluate(formula_.function, value);
-      }
-      const size_t result = operands_.size();
-      writer_.write(reals, block.rows,
-                    {result_.get() + offset(result, block), blocking_.rows.pitches[result]});
-    }
-  }
-
- private:
-  struct Operand {
-    Address address;
-    Reader reader;
-    int64_t reals;
-    bool dense_floats;
-  };
-
-  struct Block {
-    int64_t iteration;
-    int64_t first_row;
-    int64_t rows;
-    bool opens_task;
-  };
-
-  int64_t offset(size_t index, const Block& block) const {
-    return blocking_.outer.offset(index, block.iteration) + block.first_row * blocking_.rows.pitches[index];
-  }
-
-  kernels::Input source(size_t index, const Block& block) const {
-    return {operands_[index].address.get() + offset(index, block), blocking_.rows.pitches[index]};
-  }
-
-  const float* read(size_t index, const Block& block, std::byte* workspace) const {
-    const Operand& operand = operands_[index];
-    const kernels::Input from = source(index, block);
-    if (operand.dense_floats) return reinterpret_cast<const float*>(from.data);
-    auto* reals = reinterpret_cast<float*>(workspace + operand.reals);
-    if (from.pitch != 0) {
-      operand.reader.read(from, block.rows, reals);
-    } else if (block.opens_task) {
-      // Every row is the same, in all of the task's blocks.
-      operand.reader.read(from, 1, reals);
-      const int64_t count = block.rows * blocking_.columns;
-      for (int64_t done = blocking_.columns; done < count; done *= 2) {
-        std::copy_n(reals, std::min(done, count - done), reals + done);
-      }
-    }
-    return reals;
-  }
-
-  const kernels::KernelSet* kernels_;
-  Formula formula_;
-  Blocking blocking_;
-  int64_t block_rows_;
-  int64_t pieces_;
-  Writer writer_;
-  Address result_;
-  std::vector<Operand> operands_;
-  WorkspaceLayout workspace_;
-  int64_t reals_ = 0;
-};
 
 // The axis whose channels have scales of their own. The result's comes first.
 std::optional<int64_t> scaled_axis(const std::vector<View>& views) {
@@ -196,9 +77,7 @@ void compute(Planner& planner, const Formula& formula, std::vector<View> views, 
     const LoopNest::Loop rows = nest.take_innermost();
     blocking = Blocking{nest, rows, result.shape()[axis]};
   }
-  planner.add(make_step(text("ELEMENTWISE:{}", planner.kernels().name),
-                        ElementwiseStep(planner, formula, views, *blocking)),
-              views);
+  planner.add(formula_step(planner, formula, views, *blocking), views);
   if (views.back().address != result.address) copy(planner, views.back(), result);
 }
 
@@ -231,12 +110,23 @@ std::optional<kernels::Combination> combination_of(BinaryKind kind) {
 }
 
 // Android adds and multiplies codes in fixed point.
-bool is_android_arithmetic(const Graph& graph, const Node& node, const Binary& op) {
+std::optional<FixedPointScales> android_scales(const Graph& graph, const Node& node, const Binary& op) {
   const auto plain_codes = [&](TensorId id) {
     return graph.type(id).quantized() && !graph.type(id).quant.per_channel();
   };
-  return graph.rounding == Rounding::Nnapi && op.kind <= BinaryKind::Mul && plain_codes(node.output) &&
-         std::ranges::all_of(node.inputs, plain_codes);
+  if (graph.rounding != Rounding::Nnapi || op.kind > BinaryKind::Mul || !plain_codes(node.output) ||
+      !std::ranges::all_of(node.inputs, plain_codes)) {
+    return std::nullopt;
+  }
+  const auto multiplier = reference::FixedPointMultiplier::from;
+  const TensorType& first = graph.type(node.inputs[0]);
+  const TensorType& second = graph.type(node.inputs[1]);
+  const int32_t headroom =
+      first.dtype == DataType::QS16 || second.dtype == DataType::QS16 ? 1 << 14 : 1 << 20;
+  const double common = 2.0 * std::max(first.quant.scale, second.quant.scale);
+  const double unit = op.kind == BinaryKind::Mul ? first.quant.scale * second.quant.scale : common / headroom;
+  return {{headroom, multiplier(first.quant.scale / common), multiplier(second.quant.scale / common),
+           multiplier(unit / graph.type(node.output).quant.scale)}};
 }
 
 }  // namespace
@@ -276,11 +166,9 @@ std::optional<View> plan_operator(Planner& planner, const Node& node, const Unar
 
 std::optional<View> plan_operator(Planner& planner, const Node& node, const Binary& op) {
   const std::optional<kernels::Combination> combination = combination_of(op.kind);
-  if (!combination || !on_real_values(planner.graph(), node) ||
-      is_android_arithmetic(planner.graph(), node, op)) {
-    return std::nullopt;
-  }
-  return compute_result(planner, {op.activation, combination}, operands_of(planner, node), node.output);
+  if (!combination || !on_real_values(planner.graph(), node)) return std::nullopt;
+  return compute_result(planner, {op.activation, combination, android_scales(planner.graph(), node, op)},
+                        operands_of(planner, node), node.output);
 }
 
 }  // namespace qport::runtime

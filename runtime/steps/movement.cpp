@@ -42,6 +42,25 @@ View cells_in_channels(const View& deep, int64_t block, bool channels_first) {
                               .transposed({0, 3, 4, 1, 5, 2});
 }
 
+// Whether nothing is cropped, and each border is a constant or one run of codes that the result already has.
+bool has_simple_borders(const Pad& op, const Quantization& result, const Shape& shape) {
+  if (op.mode != PadMode::Constant && result.per_channel() &&
+      op.before[result.axis] + op.after[result.axis] != 0)
+    return false;
+  const bool repeats = op.mode == PadMode::Reflect || op.mode == PadMode::Wrap;
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    const auto [least, most] = std::minmax(op.before[axis], op.after[axis]);
+    if (least < 0 || (repeats && most >= shape[axis])) return false;
+  }
+  return true;
+}
+
+SliceRange border_source(PadMode mode, int64_t size, int64_t count, bool after) {
+  if (mode == PadMode::Edge) return {after ? size - 1 : 0, count, 0};
+  if (mode == PadMode::Reflect) return {after ? size - 2 : count, count, -1};
+  return {after ? 0 : size - count, count, 1};
+}
+
 }  // namespace
 
 std::optional<View> plan_operator(Planner& planner, const Node& node, const Reshape& /*op*/) {
@@ -95,31 +114,42 @@ std::optional<View> plan_operator(Planner& planner, const Node& node, const Conc
 }
 
 std::optional<View> plan_operator(Planner& planner, const Node& node, const Pad& op) {
-  const auto crops = [](const Shape& pads) {
-    return std::ranges::any_of(pads, [](int64_t pad) { return pad < 0; });
-  };
-  if (op.mode != PadMode::Constant || crops(op.before) || crops(op.after) ||
-      !on_real_values(planner.graph(), node)) {
+  const Graph& graph = planner.graph();
+  if (!on_real_values(graph, node) ||
+      !has_simple_borders(op, graph.type(node.output).quant, graph.shape(node.inputs[0])))
     return std::nullopt;
-  }
+  const bool constant = op.mode == PadMode::Constant;
   const View source = planner.view(node.inputs[0]);
   const View whole = planner.result(node.output, source.order());
-  Array value = Array::scalar(op.value);
-  if (source.type.quantized() && !source.type.quant.per_channel() && same_encoding(source.type, whole.type)) {
-    value = quantize(value, source.type.dtype, source.type.quant);
-  }
-  const View fill = planner.constant(value);
-  View rest = whole;
-  for (const int64_t axis : whole.order()) {
+  const bool keeps_codes =
+      source.type.quantized() && !source.type.quant.per_channel() && same_encoding(source.type, whole.type);
+  const Array value = Array::scalar(op.value);
+  const View fill =
+      planner.constant(keeps_codes ? quantize(value, source.type.dtype, source.type.quant) : value);
+
+  // The part of the result that is unpadded along the first so many axes.
+  const auto core = [&](int64_t axes) {
+    View part = whole;
+    for (int64_t axis = 0; axis < axes; ++axis)
+      part = part.sliced(axis, {op.before[axis], source.shape()[axis], 1});
+    return part;
+  };
+  const int64_t rank = std::ssize(source.shape());
+
+  assign(planner, source, core(rank));
+  for (int64_t axis = rank - 1; axis >= 0; --axis) {
+    const View filled = core(axis + 1);
     const int64_t size = source.shape()[axis];
-    for (const SliceRange border :
-         {SliceRange{0, op.before[axis], 1}, {op.before[axis] + size, op.after[axis], 1}}) {
-      const View part = rest.sliced(axis, border);
-      if (border.count > 0) assign(planner, fill.broadcast(part.shape()), part);
+    for (const bool after : {false, true}) {
+      const int64_t count = after ? op.after[axis] : op.before[axis];
+      if (count == 0) continue;
+      const View border = core(axis).sliced(axis, {after ? op.before[axis] + size : 0, count, 1});
+      assign(planner,
+             constant ? fill.broadcast(border.shape())
+                      : filled.sliced(axis, border_source(op.mode, size, count, after)),
+             border);
     }
-    rest = rest.sliced(axis, {op.before[axis], size, 1});
   }
-  assign(planner, source, rest);
   return whole;
 }
 

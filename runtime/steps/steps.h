@@ -25,6 +25,11 @@ std::optional<View> plan_operator(Planner& planner, const Node& node, const Dept
 std::optional<View> plan_operator(Planner& planner, const Node& node, const SpaceToDepth& op);
 std::optional<View> plan_operator(Planner& planner, const Node& node, const ChannelShuffle& op);
 std::optional<View> plan_operator(Planner& planner, const Node& node, const Relayout& op);
+std::optional<View> plan_operator(Planner& planner, const Node& node, const MatMul& op);
+std::optional<View> plan_operator(Planner& planner, const Node& node, const Reduce& op);
+std::optional<View> plan_operator(Planner& planner, const Node& node, const ArgMax& op);
+std::optional<View> plan_operator(Planner& planner, const Node& node, const Softmax& op);
+std::optional<View> plan_operator(Planner& planner, const Node& node, const Normalize& op);
 template <class Op>
 std::optional<View> plan_operator(Planner& /*planner*/, const Node& /*node*/, const Op& /*op*/) {
   return std::nullopt;
@@ -52,5 +57,7 @@ View as_floats(Planner& planner, const View& view);
 
 // Whether all of the node's operands and its result are F32 or codes that kernels can read.
 bool on_real_values(const Graph& graph, const Node& node);
+// Whether a mean is taken of the codes themselves, as Android does when they keep their encoding.
+bool averages_codes(const Graph& graph, const Node& node);
 
 }  // namespace qport::runtime

@@ -17,6 +17,10 @@ struct Avx2 {
   static Floats multiply_add(Floats sum, Floats a, Floats b) { return _mm256_fmadd_ps(a, b, sum); }
   static Ints round(Floats values) { return Ints(_mm256_cvtps_epi32(values)); }
 
+  static Floats gather(const float* table, Ints at) {
+    return _mm256_i32gather_ps(table, __m256i(at), sizeof(float));
+  }
+
   static Ints high_product(Ints a, Ints b) {
     const __m256i half = _mm256_set1_epi64x(1 << 30);
     const __m256i even = _mm256_mul_epi32(__m256i(a), __m256i(b)) + half;
@@ -53,7 +57,8 @@ struct Avx2 {
     const auto words = [](Ints a, Ints b) { return Words(_mm256_packs_epi32(__m256i(a), __m256i(b))); };
     const auto first = __m256i(words(rows[0], rows[1]) + words(zero_point, zero_point));
     const auto second = __m256i(words(rows[2], rows[3]) + words(zero_point, zero_point));
-    const __m256i mixed = std::is_signed_v<T> ? _mm256_packs_epi16(first, second) : _mm256_packus_epi16(first, second);
+    const __m256i mixed =
+        std::is_signed_v<T> ? _mm256_packs_epi16(first, second) : _mm256_packus_epi16(first, second);
     // Packing works within each half of a register.
     const __m128i low = _mm256_castsi256_si128(mixed);
     const __m128i high = _mm256_extracti128_si256(mixed, 1);
@@ -65,7 +70,8 @@ struct Avx2 {
     store_two(to + 2 * pitch, _mm_unpackhi_epi32(low, high));
   }
 
-  template <class V> QPORT_INLINE static void store_first(std::byte* to, V values, int64_t bytes) {
+  template <class V>
+  QPORT_INLINE static void store_first(std::byte* to, V values, int64_t bytes) {
     store_in_pieces(to, values, bytes);
   }
 };

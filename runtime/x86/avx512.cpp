@@ -17,6 +17,10 @@ struct Avx512 {
   static Floats multiply_add(Floats sum, Floats a, Floats b) { return _mm512_fmadd_ps(a, b, sum); }
   static Ints round(Floats values) { return Ints(_mm512_cvtps_epi32(values)); }
 
+  static Floats gather(const float* table, Ints at) {
+    return _mm512_i32gather_ps(__m512i(at), table, sizeof(float));
+  }
+
   static Ints high_product(Ints a, Ints b) {
     const __m512i half = _mm512_set1_epi64(1 << 30);
     const __m512i even = _mm512_mul_epi32(__m512i(a), __m512i(b)) + half;
@@ -50,7 +54,8 @@ struct Avx512 {
     const auto words = [](Ints a, Ints b) { return Words(_mm512_packs_epi32(__m512i(a), __m512i(b))); };
     const auto first = __m512i(words(rows[0], rows[1]) + words(zero_point, zero_point));
     const auto second = __m512i(words(rows[2], rows[3]) + words(zero_point, zero_point));
-    const __m512i mixed = std::is_signed_v<T> ? _mm512_packs_epi16(first, second) : _mm512_packus_epi16(first, second);
+    const __m512i mixed =
+        std::is_signed_v<T> ? _mm512_packs_epi16(first, second) : _mm512_packus_epi16(first, second);
     // Packing works within each quarter of a register.
     constexpr Ints kByRow = {0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15};
     const __m512i codes = _mm512_permutexvar_epi32(__m512i(kByRow), mixed);
@@ -60,9 +65,11 @@ struct Avx512 {
     store(to + 3 * pitch, _mm512_extracti32x4_epi32(codes, 3));
   }
 
-  template <class V> static void store_first(std::byte* to, V values, int64_t bytes) {
-    if (bytes == sizeof values) [[likely]] return store(to, values);
-_mm512_mask_storeu_epi8(to, first_lanes(bytes), __m512i(values));
+  template <class V>
+  static void store_first(std::byte* to, V values, int64_t bytes) {
+    if (bytes == sizeof values) [[likely]]
+      return store(to, values);
+    _mm512_mask_storeu_epi8(to, first_lanes(bytes), __m512i(values));
   }
 };
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <catch2/catch.hpp>
 #include <cmath>
+#include <cstring>
 
 #include "ir/verifier.h"
 #include "runtime/kernels/kernel_sets.h"
@@ -23,10 +24,25 @@ std::vector<kernels::KernelSet> sets_to_test() {
   return sets;
 }
 
-std::vector<Array> run_plan(const runtime::Plan& plan, const Graph& graph, std::span<const Array> inputs) {
-  for (size_t i = 0; i < inputs.size(); ++i) std::ranges::copy(inputs[i].bytes(), plan.input(i).begin());
-  plan.run();
-  for (size_t i = 0; i < inputs.size(); ++i) REQUIRE(std::ranges::equal(plan.input(i), inputs[i].bytes()));
+// Tasks may run in any order, and must stay within the workspace that they asked for.
+void run_tasks_backwards(const runtime::Plan& plan) {
+  constexpr int64_t kGuardBytes = 1024;
+  constexpr auto kPattern = std::byte{0x7F};
+  for (const runtime::Step& step : plan.steps()) {
+    const runtime::Bytes workspace(step.workspace_bytes + kGuardBytes);
+    std::memset(workspace.data(), static_cast<int>(kPattern), step.workspace_bytes + kGuardBytes);
+    for (int64_t task = step.tasks - 1; task >= 0; --task) step.run(task, workspace.data());
+    REQUIRE(std::ranges::count(std::span(workspace.data() + step.workspace_bytes, kGuardBytes), kPattern) ==
+            kGuardBytes);
+  }
+}
+
+std::vector<Array> run_plan(const runtime::Plan& plan, const Graph& graph, std::span<const Array> inputs,
+                            void (*run)(const runtime::Plan&)) {
+  for (size_t i = 0; i < inputs.size(); ++i) std::ranges::copy(inputs[i].bytes(), plan.input(i).data());
+  run(plan);
+  for (size_t i = 0; i < inputs.size(); ++i)
+    REQUIRE((Array::borrow(inputs[i].type(), plan.input(i)) == inputs[i]));
   std::vector<Array> outputs;
   for (const Port& port : graph.outputs)
     outputs.push_back(Array::copy_of(graph.type(port.tensor), plan.output(outputs.size())));
@@ -128,13 +144,14 @@ std::string check_against_reference(const Graph& graph, std::span<const Array> i
     const runtime::Plan plan(graph, alone, filters);
     for (const runtime::Step& step : plan.steps()) algorithms += step.algorithm + " ";
     INFO(algorithms);
-    const std::vector<Array> outputs = run_plan(plan, graph, inputs);
+    const std::vector<Array> outputs =
+        run_plan(plan, graph, inputs, [](const runtime::Plan& all) { all.run(); });
     if (match == Match::Exactly) {
       REQUIRE((outputs == expected));
     } else {
       REQUIRE(sqnr(expected, outputs) > kFloatDecibels);
     }
-    REQUIRE((run_plan(runtime::Plan(graph, shared, filters), graph, inputs) == outputs));
+    REQUIRE((run_plan(runtime::Plan(graph, shared, filters), graph, inputs, run_tasks_backwards) == outputs));
   }
   return algorithms;
 }

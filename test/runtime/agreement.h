@@ -31,8 +31,8 @@ TensorId random_layer(Builder& build, Random& random, const Operator& op, Tensor
 
 enum class Match : uint8_t { Exactly, Closely };
 
-// Runs the graph on every kernel set, on one thread and on three. Both must give the same bytes, and match
-// the reference. Returns the algorithms that ran.
+// Runs the graph on every kernel set, planned for one thread and for three. Both must give the same bytes,
+// and match the reference. Returns the algorithms that ran.
 std::string check_against_reference(const Graph& graph, std::span<const Array> inputs, Match match,
                                     const std::string& algorithm = {});
 

@@ -54,6 +54,14 @@ Layer convolution(Random& random, const Window& window, Size2 kernel, int64_t gr
   return {ConvBias{window, groups}, source, {groups * outputs, inputs, kernel.height, kernel.width}};
 }
 
+void give_full_bias(Random& random, Graph& graph, int64_t axis) {
+  Tensor& bias = graph.tensors[graph.nodes[0].inputs[kBias]];
+  bias.value = random.floats(graph.shape(graph.nodes[0].output), -0.2F, 0.2F);
+  if (bias.type.quant.per_channel()) bias.type.quant.axis = axis;
+  if (bias.type.quantized()) bias.value = quantize(*bias.value, QS32, bias.type.quant);
+  bias.type = bias.value->type();
+}
+
 // Gives the layer random types, a random activation and sometimes a residual.
 std::string check_layer(Random& random, Layer layer, const std::string& algorithm = {},
                         std::initializer_list<DataType> source_types = {F32, QS8, QS8, QU8, QS16, QS4, QU4}) {
@@ -75,6 +83,7 @@ std::string check_layer(Random& random, Layer layer, const std::string& algorith
   }
   build.output("result", random_layer(build, random, layer.op, source, layer.filter, filter_type,
                                       random_encoding(random, result_type, layer.filter[0], axis), residual));
+  if (source_type != QS16 && random.integer(0, 5) == 0) give_full_bias(random, graph, axis);
   std::string algorithms = check_against_reference(
       graph, random_inputs(random, graph), source_type == F32 ? Match::Closely : Match::Exactly, algorithm);
   REQUIRE_THAT(algorithms, !Contains("REFERENCE"));
@@ -134,8 +143,9 @@ TEST_CASE("grouped convolutions equal the reference", "[kernels]") {
 TEST_CASE("depthwise convolutions equal the reference", "[kernels]") {
   for_seeds(120, [](Random& random) {
     const Size2 kernel = pick<Size2>(random, {{3, 3}, {3, 3}, {5, 5}, {7, 7}, random_size(random, 6)});
-    const Layer layer = convolution(random, random_window(random), kernel,
-                                    random_channels(random) * random.integer(1, 2), 1, 1, 36);
+    const int64_t channels = random_channels(random);
+    const Layer layer =
+        convolution(random, random_window(random), kernel, channels, 1, 1, channels < 8 ? 70 : 16);
     REQUIRE_THAT(check_layer(random, layer), Contains("DEPTHWISE"));
   });
 }

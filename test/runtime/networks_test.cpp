@@ -13,14 +13,14 @@ class Network {
   // The body of the network has this type. Its ends are QS8 unless all is float.
   explicit Network(DataType body) : body_(body), ends_(body == F32 ? F32 : QS8) {}
 
-  // Input Nx4x224x224 at full size, where the last pool is 7x7.
-  Graph resnet18(int64_t side) {
+  // At full size the side is 224, which makes the last pool 7x7, and the first stage's width is 64.
+  Graph resnet18(int64_t side, int64_t width) {
     constexpr int64_t kReduction = 32;
     TensorId x = convert(build_.input("image", {.shape = {2, 4, side, side}}), ends_);
-    x = convolve(x, 64, 7, 2, Function::relu());
+    x = convolve(x, width, 7, 2, Function::relu());
     x = build_.add(Pool{PoolKind::Max, {3, 3}, padded(3, 2)}, {x}, encoding_of(build_.type(x)));
     x = convert(x, body_);
-    for (const int64_t channels : {64, 128, 256, 512}) x = stage(x, channels, 2, channels == 64 ? 1 : 2);
+    for (const int64_t factor : {1, 2, 4, 8}) x = stage(x, factor * width, 2, factor == 1 ? 1 : 2);
     build_.output("features",
                   build_.add(Pool{PoolKind::Average, {side / kReduction, side / kReduction}}, {x}));
     return graph_;
@@ -112,9 +112,9 @@ void check_network(const Graph& graph, const Array& input) {
 }  // namespace
 
 TEST_CASE("ResNet-18 equals the reference", "[networks]") {
-  constexpr int64_t kSide = 32;
+  constexpr int64_t kSide = 64;
   const DataType dtype = GENERATE(F32, QS8, QS4, QU4);
-  check_network(Network(dtype).resnet18(kSide), Random().floats({2, 4, kSide, kSide}));
+  check_network(Network(dtype).resnet18(kSide, 16), Random().floats({2, 4, kSide, kSide}));
 }
 
 TEST_CASE("a detector with two feature pyramids equals the reference", "[networks]") {

@@ -14,12 +14,12 @@ using enum DataType;
 class RandomGraph {
  public:
   explicit RandomGraph(Random& random) : random_(random) {
-    graph_.rounding = random.integer(0, 3) == 0 ? Rounding::Nnapi : Rounding::NearestEven;
+    graph_.rounding = random.integer(0, 2) == 0 ? Rounding::Nnapi : Rounding::NearestEven;
   }
 
   Shape feature_map(int64_t multiple = 1) {
-    return {random_.integer(1, 2), pick<int64_t>(random_, {1, 3, 8, 20, 100}) * multiple,
-            random_.integer(2, 9) * multiple, random_.integer(2, 14) * multiple};
+    return {random_.integer(1, 2), pick<int64_t>(random_, {1, 3, 4, 10, 50}) * multiple,
+            random_.integer(2, 4) * multiple, random_.integer(2, 10) * multiple};
   }
   Shape shape(TensorId id) const { return graph_.shape(id); }
 
@@ -44,13 +44,13 @@ class RandomGraph {
     return id;
   }
 
-  void check(const std::vector<TensorId>& outputs, Match match = Match::Exactly) {
+  void check(const std::vector<TensorId>& outputs) {
     for (const TensorId id : outputs) build_.output(text("output{}", id), id);
-    REQUIRE_THAT(check_against_reference(graph_, random_inputs(random_, graph_), match),
+    REQUIRE_THAT(check_against_reference(graph_, random_inputs(random_, graph_), Match::Exactly),
                  !Catch::Contains("REFERENCE"));
   }
 
-  void round_to_nearest() { graph_.rounding = Rounding::NearestEven; }
+  TensorId indices(const Operator& op, TensorId input) { return build_.add(op, {input}); }
 
  private:
   DataType any_type() { return pick(random_, {F32, F32, QS8, QS8, QU8, QS16, QU4}); }
@@ -111,7 +111,6 @@ TEST_CASE("functions of two values equal the reference under broadcasting", "[ke
     if (random.coin()) std::swap(operands[0], operands[1]);
     const Binary op = {pick(random, {Add, Add, Sub, Mul, Mul, Max, Min, PRelu}),
                        random.coin() ? Function{} : Function::clamp(-0.5F, 0.7F)};
-    graph.round_to_nearest();
     graph.check({graph.add(op, operands)});
   });
 }
@@ -126,10 +125,7 @@ TEST_CASE("pools equal the reference", "[kernels]") {
     const Operator op =
         pick<Operator>(random, {Pool{kind, {2, random.integer(2, 4)}, window, random.coin(), random.coin()},
                                 AdaptivePool{kind, {random.integer(1, 3), random.integer(1, 3)}}});
-    graph.round_to_nearest();
-    if (random.integer(0, 3) == 0)
-      return graph.check({graph.add(op, {graph.input(graph.feature_map(2), F32)}, F32)}, Match::Closely);
-    graph.check({graph.add(op, {graph.input(graph.feature_map(2), pick(random, {QS8, QU8, QS16}))})});
+    graph.check({graph.add(op, {graph.input(graph.feature_map(2))})});
   });
 }
 
@@ -142,6 +138,40 @@ TEST_CASE("resizing equals the reference", "[kernels]") {
                        .height_factor = pick(random, {0.5F, 1.7F, 2.0F, 2.0F, 8.0F}),
                        .width_factor = pick(random, {0.6F, 1.0F, 2.0F, 3.0F})};
     graph.check({graph.add(op, {graph.input(graph.feature_map())})});
+  });
+}
+
+TEST_CASE("operators along axes equal the reference", "[kernels]") {
+  using enum ReduceKind;
+  for_seeds(150, [](Random& random) {
+    RandomGraph graph(random);
+    const TensorId x = graph.input(graph.feature_map());
+    const int64_t axis = random.integer(0, 3);
+    const Reduce reduce = {pick(random, {Mean, Mean, Sum, Max, Min, L2, Product}),
+                           pick<Shape>(random, {{axis}, {2, 3}, {1, 3}, {}}), random.coin()};
+    const Operator op =
+        pick<Operator>(random, {reduce, reduce, Softmax{axis, random.coin()}, Normalize{axis}});
+    graph.check({graph.add(op, {x}), graph.indices(ArgMax{axis, random.coin(), random.coin()}, x)});
+  });
+}
+
+TEST_CASE("matrix products equal the reference", "[kernels]") {
+  for_seeds(50, [](Random& random) {
+    RandomGraph graph(random);
+    const Shape left = graph.feature_map();
+    Shape right = {random.integer(1, left[0]), random.coin() ? 1 : left[1], left[3], random.integer(1, 35)};
+    right.erase(right.begin(), right.begin() + random.integer(0, 2));
+    graph.check({graph.add(MatMul{}, {graph.input(left), graph.input(right)})});
+  });
+}
+
+TEST_CASE("every kind of padding equals the reference", "[kernels]") {
+  using enum PadMode;
+  for_seeds(50, [](Random& random) {
+    RandomGraph graph(random);
+    const auto pads = [&] { return Shape{0, 0, random.integer(0, 3), random.integer(0, 3)}; };
+    graph.check({graph.add(Pad{pads(), pads(), pick(random, {Constant, Reflect, Edge, Wrap}), -0.5F},
+                           {graph.input(graph.feature_map(2))})});
   });
 }
 

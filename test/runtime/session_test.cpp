@@ -75,12 +75,13 @@ TEST_CASE("a run allocates nothing", "[session]") {
   REQUIRE(allocations == before);
 }
 
-TEST_CASE("every instruction set gives the reference's bytes", "[session]") {
+TEST_CASE("every instruction set and thread count gives the reference's bytes", "[session]") {
+  const int threads = GENERATE(1, 2, 5);
   Random random;
   const Graph graph = small_network(QS8);
   const std::vector<Array> inputs = random_inputs(random, graph);
   for (const std::string& isa : available_isas()) {
-    Session session(graph, {.isa = isa});
+    Session session(graph, {.threads = threads, .isa = isa});
     REQUIRE(session.isa() == isa);
     REQUIRE((session.run(inputs) == reference::run(graph, inputs)));
   }
