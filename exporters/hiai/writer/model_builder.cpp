@@ -58,9 +58,9 @@ Edge ModelBuilder::integers(const std::vector<int64_t>& values, const Shape& sha
 
 Edge ModelBuilder::activate(Edge x, const Function& function) {
   if (function.is_identity()) return x;
-  Function without_slope = function;
-  without_slope.slope = 1;
-  if (const std::optional<int64_t> mode = name_for(kActivationModes, without_slope)) {
+  const Function plain =
+      function.is_clamp() ? Function::clamp(function.low, function.high) : Function{function.kind};
+  if (const std::optional<int64_t> mode = name_for(kActivationModes, plain)) {
     return add("Activation", {x},
                {{"mode", *mode},
                 {"coef", function.kind == FunctionKind::Elu ? function.slope : 0},
