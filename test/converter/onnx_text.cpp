@@ -28,6 +28,12 @@ Graph import_text(const std::string& graph, int opset, const ImportOptions& opti
   return import_bytes(onnx_bytes(graph, opset), options);
 }
 
+std::string weight(const std::string& name, const Array& floats) {
+  std::vector<std::string> values;
+  for (const float value : floats.values<float>()) values.push_back(text("{:.12f}", value));
+  return text("float{} {} = {{{}}}", to_string(floats.shape()), name, join(values));
+}
+
 Floats run_on(const Graph& graph, const Floats& input) {
   const Array array = Array::floats(graph.shape(graph.inputs[0].tensor), input);
   return to_floats(reference::run(graph, {&array, 1})[0]);

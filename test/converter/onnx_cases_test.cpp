@@ -1,0 +1,142 @@
+// ONNX's own test cases, from libonnx-testdata.
+#include <onnx/onnx_pb.h>
+
+#include <algorithm>
+#include <catch2/catch.hpp>
+#include <cmath>
+#include <set>
+
+#include "converter/onnx/operators.h"
+#include "converter/onnx/tensors.h"
+#include "exporters/exporters.h"
+#include "runtime/reference/reference.h"
+#include "test/common/helpers.h"
+#include "test/converter/onnx_text.h"
+
+namespace qport::test {
+namespace {
+
+// Cases with one of these in their name may be refused, as docs/operators.md says.
+constexpr std::string_view kMayBeRefused[] = {
+    "3d",
+    "3D",
+    "cubic",
+    "tf_crop",
+    "training",
+    "_mask",
+    "with_argmax",
+    "STRING",
+    "test_if",
+    "_sequence",
+    "_opt",
+    "test_operator_add",
+    "test_operator_non_float",
+    "layer_normalization_expanded",
+};
+
+// Cases whose answer differs on purpose.
+constexpr std::string_view kOtherAnswer[] = {
+    "_uint8",                                  // arithmetic on 8-bit numbers does not wrap around
+    "BFLOAT16",                                // the files hold these as uint16
+    "downsample_scales_linear_align_corners",  // later ONNX versions corrected the answer
+};
+
+bool is_listed(const std::string& name, std::span<const std::string_view> list) {
+  return std::ranges::any_of(list,
+                             [&](std::string_view part) { return name.find(part) != std::string::npos; });
+}
+
+template <class Message>
+Message read_message(const Path& file) {
+  Message message;
+  REQUIRE(message.ParseFromString(std::string(read_file(file).text())));
+  return message;
+}
+
+// Quantized tensors are compared by their codes, as the files have them.
+Floats numbers(const Array& array) {
+  if (!array.type().quantized()) return to_floats(array);
+  const std::vector<int64_t> codes = array.to_integers();
+  return {codes.begin(), codes.end()};
+}
+
+Array read_array(const Path& file) {
+  auto tensor = read_message<onnx::TensorProto>(file);
+  return onnx_import::take_tensor(tensor, file);
+}
+
+bool is_close(float expected, float actual) {
+  return expected == actual || (std::isnan(expected) && std::isnan(actual)) ||
+         std::abs(expected - actual) <= 1e-5F + 1e-3F * std::abs(expected);
+}
+
+// The first input stays one, unless it is a shape. The others become weights, as in a real model.
+std::string as_deployed(onnx::ModelProto model, const Path& data) {
+  onnx::GraphProto& graph = *model.mutable_graph();
+  const std::set<std::string> reads_sizes = {"ConstantOfShape", "Range"};
+  const int first_weight = reads_sizes.contains(graph.node(0).op_type()) ? 0 : 1;
+  for (int index = first_weight; std::filesystem::exists(data / text("input_{}.pb", index)); ++index) {
+    *graph.add_initializer() = read_message<onnx::TensorProto>(data / text("input_{}.pb", index));
+    graph.mutable_initializer()->rbegin()->set_name(graph.input(index).name());
+  }
+  if (graph.node(0).op_type() == "LayerNormalization")
+    graph.mutable_output()->DeleteSubrange(1, graph.output_size() - 1);
+  return model.SerializeAsString();
+}
+
+void check_answers(const Graph& graph, const Path& data, bool as_codes) {
+  std::vector<Array> inputs;
+  if (!graph.inputs.empty()) {
+    const Array input = read_array(data / "input_0.pb");
+    inputs.push_back(input.type().quantized() ? dequantize(input) : input);
+  }
+  const std::vector<Array> results = reference::run(graph, inputs);
+  for (size_t index = 0; index < results.size(); ++index) {
+    const Array expected = read_array(data / text("output_{}.pb", index));
+    REQUIRE(results[index].shape() == expected.shape());
+    if (as_codes || !expected.type().quantized()) {
+      CHECK(std::ranges::equal(numbers(expected), numbers(results[index]), is_close));
+    }
+  }
+}
+
+std::vector<Path> case_folders() {
+  std::vector<Path> folders;
+  for (const char* group : {"node", "pytorch-converted", "pytorch-operator"}) {
+    for (const auto& entry : std::filesystem::directory_iterator(Path(ONNX_TEST_DATA) / group)) {
+      folders.push_back(entry.path());
+    }
+  }
+  std::ranges::sort(folders);
+  return folders;
+}
+
+}  // namespace
+
+TEST_CASE("ONNX's test cases give their answers, also after an export") {
+  int ran = 0;
+  for (const Path& folder : case_folders()) {
+    const std::string name = folder.filename().string();
+    const auto model = read_message<onnx::ModelProto>(folder / "model.onnx");
+    const auto is_supported = [](const onnx::NodeProto& node) {
+      return onnx_import::is_supported(node.op_type());
+    };
+    if (!std::ranges::all_of(model.graph().node(), is_supported) || is_listed(name, kOtherAnswer)) continue;
+    INFO(name);
+    const Path data = folder / "test_data_set_0";
+    std::optional<Graph> graph;
+    try {
+      graph = import_bytes(as_deployed(model, data));
+    } catch (const Refusal& refusal) {
+      INFO(refusal.what());
+      CHECK(is_listed(name, kMayBeRefused));
+      continue;
+    }
+    check_answers(*graph, data, /*as_codes=*/true);
+    check_answers(import_bytes(serialize_onnx(*graph)), data, /*as_codes=*/false);
+    ++ran;
+  }
+  CHECK(ran > 550);
+}
+
+}  // namespace qport::test
