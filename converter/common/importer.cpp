@@ -29,22 +29,18 @@ bool varies_only_along(std::span<const int32_t> values, const AxisSplit& split) 
   return true;
 }
 
-// The quantization of codes after the operator has moved them, if their channels still lie along one axis.
-std::optional<Quantization> moved_quantization(const Operator& op, const TensorType& from, const Shape& to) {
-  if (!from.quant.per_channel()) return from.quant;
-  if (element_count(to) == 0) return std::nullopt;
-  const Array before = channel_numbers(from);
-  const Array after = reference::evaluate(op, {&before, 1}, {.dtype = DataType::I32, .shape = to});
-  const std::span<const int32_t> channels = after.values<int32_t>();
-  for (int64_t axis = 0; axis < std::ssize(to); ++axis) {
-    const AxisSplit split = split_at(to, axis);
+// The quantization of codes that were moved, if their channels lie along one axis again.
+std::optional<Quantization> moved_quantization(const Quantization& old, const Array& channel_numbers) {
+  const std::span<const int32_t> channels = channel_numbers.values<int32_t>();
+  for (int64_t axis = 0; !channels.empty() && axis < std::ssize(channel_numbers.shape()); ++axis) {
+    const AxisSplit split = split_at(channel_numbers.shape(), axis);
     if (!varies_only_along(channels, split)) continue;
-    Quantization quant{.scale = from.quant.scale, .axis = axis};
+    Quantization quant{.scale = old.scale, .axis = axis};
     for (int64_t index = 0; index < split.size; ++index) {
-      quant.factors.push_back(from.quant.factor(channels[index * split.inner]));
-      quant.zero_points.push_back(from.quant.zero_point(channels[index * split.inner]));
+      quant.factors.push_back(old.factor(channels[index * split.inner]));
+      quant.zero_points.push_back(old.zero_point(channels[index * split.inner]));
     }
-    if (from.quant.zero_points.size() <= 1) quant.zero_points = from.quant.zero_points;
+    if (old.zero_points.size() <= 1) quant.zero_points = old.zero_points;
     return quant;
   }
   return std::nullopt;
@@ -136,20 +132,33 @@ bool Importer::try_fold(Node& node) {
   return true;
 }
 
+std::optional<Importer::LooseCodes> Importer::loose_codes(TensorId id) const {
+  if (const auto loose = loose_codes_.find(id); loose != loose_codes_.end()) return loose->second;
+  if (!codes_.contains(id)) return std::nullopt;
+  const Array& stored = *graph().constant(codes_.at(id));
+  LooseCodes loose{stored.viewed_as({stored.dtype(), stored.shape()}), stored.type().quant};
+  if (loose.quant.per_channel()) loose.channels = channel_numbers(stored.type());
+  return loose;
+}
+
 // Turns a rearrangement of a dequantized constant into the dequantization of rearranged codes.
 bool Importer::try_move_codes(Node& node) {
   const bool rearranges = node.as<Transpose>() || node.as<Reshape>() || node.as<Slice>();
-  if (!rearranges || !codes_.contains(node.inputs[0])) return false;
-  const Tensor stored = graph().tensors[codes_.at(node.inputs[0])];
-  const Shape moved_shape = shape(node.output);
-  const std::optional<Quantization> quant = moved_quantization(node.op, stored.type, moved_shape);
-  if (!quant) return false;
-
-  const DataType code_type = stored.type.dtype;
-  const Array codes = stored.value->viewed_as({code_type, stored.type.shape});
-  const Array moved = reference::evaluate(node.op, {&codes, 1}, {code_type, moved_shape});
+  std::optional<LooseCodes> loose = rearranges ? loose_codes(node.inputs[0]) : std::nullopt;
+  if (!loose) return false;
+  const auto move = [&](Array& array) {
+    array = reference::evaluate(node.op, {&array, 1}, {array.dtype(), shape(node.output)});
+  };
+  move(loose->codes);
+  if (loose->channels) move(*loose->channels);
+  const std::optional<Quantization> quant =
+      loose->channels ? moved_quantization(loose->quant, *loose->channels) : loose->quant;
+  if (!quant) {
+    loose_codes_.emplace(node.output, std::move(*loose));
+    return false;
+  }
   node.op = Convert{};
-  node.inputs = {constant(moved.viewed_as({code_type, moved_shape, *quant}), stored.name)};
+  node.inputs = {constant(loose->codes.viewed_as({loose->codes.dtype(), loose->codes.shape(), *quant}))};
   codes_[node.output] = node.inputs[0];
   return true;
 }

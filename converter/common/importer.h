@@ -52,6 +52,14 @@ class Importer : public Builder {
   void fold();
 
  private:
+  // Codes on their way through rearrangements, which may spread their channels over several axes for a while.
+  struct LooseCodes {
+    Array codes;
+    Quantization quant;
+    std::optional<Array> channels;  // of each code, unless there is one scale for all
+  };
+
+  std::optional<LooseCodes> loose_codes(TensorId id) const;
   bool try_fold(Node& node);
   bool try_move_codes(Node& node);
   bool has_value(TensorId id) const { return graph().constant(id) != nullptr || codes_.contains(id); }
@@ -60,6 +68,7 @@ class Importer : public Builder {
   WeightReader read_weight_;
   std::unordered_map<std::string, TensorId> names_;
   std::unordered_map<TensorId, TensorId> codes_;  // of each dequantized constant
+  std::unordered_map<TensorId, LooseCodes> loose_codes_;
   std::unordered_set<TensorId> from_sizes_;
   size_t settled_nodes_ = 0;
 };

@@ -64,8 +64,8 @@ TensorId swap_last_axes(Importer& build, TensorId x) {
   return build.transpose(x, order);
 }
 
-TensorId dense(Importer& build, TensorId a, TensorId matrix, OptionalId bias) {
-  return add_layer(build, Dense{}, a, swap_last_axes(build, matrix), bias);
+TensorId dense(Importer& build, TensorId source, TensorId filter, OptionalId bias) {
+  return add_layer(build, Dense{}, source, filter, bias);
 }
 
 TensorId matmul(Importer& build, TensorId a, TensorId b) {
@@ -73,7 +73,7 @@ TensorId matmul(Importer& build, TensorId a, TensorId b) {
   if (build.rank(b) == 1) return squeeze(build, matmul(build, a, unsqueeze(build, b, {1})), {-1});
   if (build.rank(a) == 1) return squeeze(build, matmul(build, unsqueeze(build, a, {0}), b), {-2});
   const bool is_weight = build.rank(b) == 2 && build.dtype(b) == DataType::F32 && build.is_constant(b);
-  return is_weight ? dense(build, a, b, std::nullopt) : build.add(MatMul{}, {a, b});
+  return is_weight ? dense(build, a, swap_last_axes(build, b), std::nullopt) : build.add(MatMul{}, {a, b});
 }
 
 }  // namespace qport::lower

@@ -18,11 +18,11 @@ TensorId convolution(Importer& build, const ConvBias& op, TensorId source, Tenso
 TensorId deconvolution(Importer& build, const Deconv& op, TensorId source, TensorId filter, OptionalId bias);
 // A Pool, AdaptivePool or Resize.
 TensorId spatial(Importer& build, const Operator& op, TensorId source);
-// NumPy's matmul, vectors included. A constant matrix on the right makes it a Dense; a transpose in front
-// of that costs nothing. A bias is added with an ordinary Add, which the passes fold.
+// NumPy's matmul, vectors included. A constant matrix on the right makes it a Dense.
+// A bias is added with an ordinary Add, which the passes fold.
 TensorId matmul(Importer& build, TensorId a, TensorId b);
-// The same for a constant matrix and a bias of one value per column, whose own quantization is kept.
-TensorId dense(Importer& build, TensorId a, TensorId matrix, OptionalId bias);
+// Filter [O, I]. Unlike an Add, this bias keeps a quantization of its own.
+TensorId dense(Importer& build, TensorId source, TensorId filter, OptionalId bias);
 TensorId swap_last_axes(Importer& build, TensorId x);
 
 // Arithmetic.

@@ -1,6 +1,7 @@
 // Convolutions, matrix products, pools and normalization.
 #include <algorithm>
 #include <numeric>
+#include <utility>
 
 #include "converter/onnx/node.h"
 #include "ir/geometry.h"
@@ -107,24 +108,30 @@ TensorId conv_transpose(OnnxNode& node) {
 TensorId gemm(OnnxNode& node) {
   Importer& build = node.build;
   node.ignore({"broadcast"});
-  const auto operand = [&](size_t index, std::string_view transposed) {
-    const TensorId x = node.input(index);
-    return node.flag(transposed) && build.rank(x) > 1 ? lower::swap_last_axes(build, x) : x;
+  const auto transposed_if = [&](bool wanted, TensorId x) {
+    return wanted && build.rank(x) > 1 ? lower::swap_last_axes(build, x) : x;
   };
-  const TensorId a = operand(0, "transA");
-  const TensorId b = operand(1, "transB");
+  const TensorId a = transposed_if(node.flag("transA"), node.input(0));
+  const TensorId b = node.input(1);
   require(build.rank(b) == 2, "input 1 is {}, but must be a matrix", to_string(build.shape(b)));
+  const bool rows_are_outputs = node.flag("transB");
   const float alpha = node.real("alpha", 1);
   const float beta = node.real("beta", 1);
   lower::OptionalId bias = beta == 0 ? std::nullopt : node.optional_input(2);
   if (bias) bias = lower::affine(build, *bias, beta, 0);
 
-  const int64_t columns = build.shape(b)[1];
-  const bool is_row =
-      bias && (build.shape(*bias) == Shape{columns} || build.shape(*bias) == Shape{1, columns});
-  if (is_row && alpha == 1 && build.is_constant(b) && build.is_constant(*bias))
-    return lower::dense(build, a, b, bias);
-  const TensorId product = lower::affine(build, lower::matmul(build, a, b), alpha, 0);
+  TensorId product = 0;
+  if (build.is_constant(b) && build.dtype(b) == DataType::F32) {
+    const int64_t outputs = build.shape(b)[rows_are_outputs ? 0 : 1];
+    const bool is_row =
+        bias && (build.shape(*bias) == Shape{outputs} || build.shape(*bias) == Shape{1, outputs});
+    const bool takes_bias = is_row && alpha == 1 && build.is_constant(*bias);
+    product = lower::dense(build, a, transposed_if(!rows_are_outputs, b),
+                           takes_bias ? std::exchange(bias, {}) : std::nullopt);
+  } else {
+    product = lower::matmul(build, a, transposed_if(rows_are_outputs, b));
+  }
+  product = lower::affine(build, product, alpha, 0);
   return bias ? build.binary(BinaryKind::Add, product, *bias) : product;
 }
 

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <map>
 
 #include "converter/passes/passes.h"
@@ -38,10 +39,23 @@ bool let_node_read_codes(const Rewriter& build, Node& node) {
   return reads_codes;
 }
 
+// Whether no value is rounded on its way through.
+bool only_copies(const Rewriter& build, const Node& node) {
+  const auto is_alike = [&](TensorId id) { return same_encoding(build.type(id), build.type(node.output)); };
+  if (!only_moves_data(node.op) || node.as<Relayout>() || (node.as<Pad>() && node.as<Pad>()->value != 0))
+    return false;
+  return keeps_encoding(build.graph(), node) && std::ranges::all_of(node.inputs, is_alike);
+}
+
 Replacement absorbed(Rewriter& build, const Node& convert) {
   const TensorType result = build.type(convert.output);
   if (const std::optional<TensorId> codes = codes_behind(build, convert.inputs[0])) {
-    return same_encoding(build.type(*codes), result) ? *codes : build.convert(*codes, encoding_of(result));
+    if (same_encoding(build.type(*codes), result)) return codes;
+    const std::optional<Node> mover =
+        build.readers(convert.inputs[0]) == 1 ? sole_producer(build, *codes) : std::nullopt;
+    const bool can_requantize = mover && only_copies(build, *mover);
+    return can_requantize ? add_as(build, *mover, convert.output)
+                          : build.convert(*codes, encoding_of(result));
   }
   std::optional<Node> before = sole_producer(build, convert.inputs[0]);
   if (!before) return std::nullopt;

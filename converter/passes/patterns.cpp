@@ -11,18 +11,18 @@ namespace {
 std::optional<Affine> channel_constant(const Rewriter& build, TensorId x, TensorId constant) {
   const Shape shape = build.shape(constant);
   const auto is_long = [](int64_t size) { return size != 1; };
-  if (std::ranges::count_if(shape, is_long) > 1 || element_count(shape) == 0) return std::nullopt;
+  if (element_count(shape) == 0) return std::nullopt;
   const std::optional<Array> value = real_constant(build, constant);
   if (!value) return std::nullopt;
   const std::span<const float> values = value->values<float>();
-  if (!std::ranges::all_of(values, [](float each) { return std::isfinite(each); })) return std::nullopt;
+  const bool is_uniform = std::ranges::adjacent_find(values, std::not_equal_to{}) == values.end();
+  if (!is_uniform && std::ranges::count_if(shape, is_long) > 1) return std::nullopt;
+  const std::span<const float> distinct = is_uniform ? values.first(1) : values;
+  if (!std::ranges::all_of(distinct, [](float each) { return std::isfinite(each); })) return std::nullopt;
 
-  Affine found{.x = x, .scales = {values.begin(), values.end()}};
-  if (std::ranges::count(values, values[0]) == std::ssize(values)) {
-    found.scales.resize(1);
-  } else {
+  Affine found{.x = x, .scales = {distinct.begin(), distinct.end()}};
+  if (!is_uniform)
     found.axis = std::ssize(build.shape(x)) - (shape.end() - std::ranges::find_if(shape, is_long));
-  }
   return found;
 }
 

@@ -67,10 +67,29 @@ Replacement without_empty_parts(Rewriter& build, Node concat) {
   return add_as(build, concat, concat.output);
 }
 
+// PyTorch replaces the NaN that attention gives for a row that is masked entirely. With no mask there is
+// none.
+Replacement without_nan_guard(const Rewriter& build, const Node& select) {
+  const TensorId x = select.inputs[2];
+  const std::optional<Node> softmax = build.producer_as<Softmax>(x);
+  const std::optional<Node> negation = build.producer(select.inputs[0]);
+  if (!softmax || !build.producer_as<MatMul>(softmax->inputs[0]) || !negation ||
+      !is_binary(*negation, BinaryKind::Equal)) {
+    return std::nullopt;
+  }
+  const std::optional<Node> is_number = build.producer(negation->inputs[0]);
+  const std::optional<Array> zero = build.value(negation->inputs[1]);
+  const bool guards = is_number && is_binary(*is_number, BinaryKind::Equal) &&
+                      is_number->inputs == std::vector{x, x} && zero && all_zero(zero->to_integers()) &&
+                      build.type(x) == build.type(select.output);
+  return guards ? Replacement(x) : std::nullopt;
+}
+
 Replacement without_identity(Rewriter& build, const Node& node) {
   const Graph& graph = build.graph();
   const TensorId x = node.inputs[0];
   if (graph.type(x) == graph.type(node.output) && does_nothing(node, graph.shape(x))) return x;
+  if (node.as<Select>()) return without_nan_guard(build, node);
   if (node.as<Concat>()) return without_empty_parts(build, node);
 
   const std::optional<Node> before = build.producer(x);

@@ -27,11 +27,14 @@ constexpr std::string_view kMayBeRefused[] = {
     "with_argmax",
     "STRING",
     "test_if",
+    "window",
+    "dynamicquantize",  // a condition, range or scale that is computed at run time
     "_sequence",
-    "_opt",
+    "_opt",  // inputs that are not tensors
+    "allowzero",
+    "zero_size",  // an input size of 0 is read as an open one
     "test_operator_add",
-    "test_operator_non_float",
-    "layer_normalization_expanded",
+    "test_Softsign",  // the broadcasting of opset 6
 };
 
 // Cases whose answer differs on purpose.
@@ -95,7 +98,7 @@ void check_answers(const Graph& graph, const Path& data, bool as_codes) {
     const Array expected = read_array(data / text("output_{}.pb", index));
     REQUIRE(results[index].shape() == expected.shape());
     if (as_codes || !expected.type().quantized()) {
-      CHECK(std::ranges::equal(numbers(expected), numbers(results[index]), is_close));
+      CHECK(std::ranges::equal(to_floats(expected), numbers(results[index]), is_close));
     }
   }
 }

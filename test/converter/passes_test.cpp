@@ -48,7 +48,7 @@ struct Net {
   }
 
   // The labels after the passes, or with none, after all of them.
-  std::string after(std::initializer_list<Pass> passes, const std::vector<TensorId>& outputs) const {
+  std::string after_all(std::initializer_list<Pass> passes, const std::vector<TensorId>& outputs) const {
     Graph before = graph;
     for (const TensorId id : outputs) before.outputs.push_back({"y", id});
     remove_dead_code(before);
@@ -60,8 +60,8 @@ struct Net {
     CHECK(sqnr(reference::run(before, inputs), reference::run(changed, inputs)) > 110);
     return labels(changed);
   }
-  std::string after(Pass pass, TensorId y) const { return after({pass}, {y}); }
-  std::string simplified(TensorId y) const { return after({}, {y}); }
+  std::string after(Pass pass, TensorId y) const { return after_all({pass}, {y}); }
+  std::string simplified(TensorId y) const { return after_all({}, {y}); }
 };
 
 }  // namespace
@@ -69,12 +69,24 @@ struct Net {
 TEST_CASE_METHOD(Net, "Identities go, and repeated reshapes and transposes merge") {
   TensorId y = build.add(Tile{{1, 1, 1, 1}}, {build.slice(build.add(Resize{}, {x}), 1, 0, 99)});
   y = build.add(Concat{1}, {build.add(Pool{}, {y}), build.slice(x, 1, 2, 2)});
-  CHECK(after({remove_identities, remove_identities}, {relu(y)}) == "Clamp");
-  CHECK(after(remove_identities, build.add(Reshape{{0, 0, 6, -1}}, {build.reshape(x, {4, -1, 1})})) ==
+  CHECK(after_all({remove_identities, remove_identities}, {relu(y)}) == "Clamp");
+  CHECK(after(remove_identities, build.add(Reshape{{0, 0, -1}}, {build.reshape(x, {4, -1, 3, 2})})) ==
         "Reshape");
   CHECK(after(remove_identities, build.transpose(build.transpose(x, kToLast), kToLast)) == "Transpose");
   CHECK(after(remove_identities, build.add(Slice{{1}, {-1}, {-99}, {-1}}, {x})) == "Slice");
   CHECK(after(remove_identities, build.add(Pad{{0, 0, 1, 0}, {0, 0, -1, 0}}, {x})) == "Pad");
+}
+
+TEST_CASE_METHOD(Net, "Attention without a mask needs no guard against NaN") {
+  const auto guarded = [&](const Array& mask) {
+    const TensorId scores = build.binary(Add, build.add(MatMul{}, {x, x}), build.constant(mask));
+    const TensorId weights = build.add(Softmax{3}, {scores});
+    const TensorId is_nan =
+        build.binary(Equal, build.binary(Equal, weights, weights), build.constant(Array({DataType::I32})));
+    return simplified(build.add(Select{}, {is_nan, build.scalar(0), weights}));
+  };
+  CHECK(guarded(Array({.shape = {6, 6}})) == "MatMul Softmax");
+  CHECK(guarded(random.floats({6, 6})) == "MatMul Add Softmax Equal Equal Select");
 }
 
 TEST_CASE_METHOD(Net, "Hard-swish and hard-sigmoid are recognised in any order of their pieces") {
@@ -222,7 +234,7 @@ TEST_CASE_METHOD(Net, "Steps by constants fold into the layer before them") {
   CHECK(folded(with(Mul, conv(x), Shape{6})) == "ConvBias Mul");
   CHECK(folded(build.binary(Div, build.scalar(1), conv(x))) == "ConvBias Div");
   const TensorId read_twice = conv(x);
-  CHECK(after({fold_into_previous_layer}, {read_twice, with(Mul, read_twice, 2)}) == "ConvBias Mul");
+  CHECK(after_all({fold_into_previous_layer}, {read_twice, with(Mul, read_twice, 2)}) == "ConvBias Mul");
 }
 
 TEST_CASE_METHOD(Net, "Folding separates weights that layers share") {
@@ -230,7 +242,7 @@ TEST_CASE_METHOD(Net, "Folding separates weights that layers share") {
                                           build.constant(random.floats({4}))};
   const TensorId first = with(Mul, build.add(ConvBias{}, operands), 3);
   const TensorId second = with(Add, build.add(ConvBias{}, operands), 5);
-  CHECK(after({fold_into_previous_layer}, {first, second}) == "ConvBias ConvBias");
+  CHECK(after_all({fold_into_previous_layer}, {first, second}) == "ConvBias ConvBias");
 }
 
 TEST_CASE_METHOD(Net, "A shift folds into the next layer only if that has no padding") {
@@ -243,7 +255,7 @@ TEST_CASE_METHOD(Net, "A shift folds into the next layer only if that has no pad
 }
 
 TEST_CASE_METHOD(Net, "Residuals and activations fuse in their order") {
-  CHECK(after({fuse_residuals, fuse_activations}, {relu(build.binary(Add, x, conv(x)))}) == "ConvBias");
+  CHECK(after_all({fuse_residuals, fuse_activations}, {relu(build.binary(Add, x, conv(x)))}) == "ConvBias");
   CHECK(simplified(build.binary(Add, relu(conv(x)), x)) == "ConvBias Add");
   CHECK(simplified(with(Mul, build.binary(Add, conv(x), x), 2)) == "ConvBias Mul");
   CHECK(after(fuse_residuals, build.binary(Add, conv(x), build.add(AdaptivePool{}, {x}))).ends_with("Add"));
