@@ -65,6 +65,13 @@ void Importer::define(const std::string& name, TensorId id) {
   if (has_value(id) || !defined.origin.name.empty()) return;
   defined.name = name;
   defined.origin.name = name;
+
+  // Quantized or dequantized, it is still the tensor that the float model had.
+  const std::vector<Node>& nodes = graph().nodes;
+  if (nodes.empty() || nodes.back().output != id || !nodes.back().as<Convert>()) return;
+  const Tensor& source = graph().tensors[nodes.back().inputs[0]];
+  if ((source.type.quantized() || defined.type.quantized()) && !source.origin.name.empty())
+    defined.origin = source.origin;
 }
 
 bool Importer::is_constant(TensorId id) {

@@ -82,9 +82,11 @@ class Exporter {
   }
 
   // ONNX Runtime fuses an operator with the conversions around it, and then fails if they are anything but 8
-  // bits with one scale. A Reshape that changes nothing keeps them apart.
+  // bits with one scale. A Reshape that changes nothing keeps them apart. From opset 21 it also fails when it
+  // copies a conversion across a Reshape or Transpose, which a Sum of one operand prevents.
   Value fenced(const Value& x, const TensorType& type) {
-    if (info(type.dtype).bits == 8 && !type.quant.per_channel()) return x;
+    if (writer_.opset() >= kWideAndNarrowCodesOpset) return writer_.node("Sum", {x});
+    if (!type.quant.per_channel()) return x;
     return writer_.node("Reshape", {x, writer_.integers(Integers(type.rank(), Reshape::kCopy))});
   }
 

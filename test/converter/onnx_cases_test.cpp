@@ -1,4 +1,4 @@
-// ONNX's own test cases, from libonnx-testdata.
+// ONNX's own test cases, from libonnx-testdata, and the table of supported operators.
 #include <onnx/onnx_pb.h>
 
 #include <algorithm>
@@ -8,6 +8,7 @@
 
 #include "converter/onnx/operators.h"
 #include "converter/onnx/tensors.h"
+#include "converter/paddle/operators.h"
 #include "exporters/exporters.h"
 #include "runtime/reference/reference.h"
 #include "test/common/helpers.h"
@@ -114,7 +115,29 @@ std::vector<Path> case_folders() {
   return folders;
 }
 
+// The names in backticks in one column of the first table of docs/operators.md, sorted.
+std::vector<std::string> documented(int column) {
+  const FileContent file = read_file(source_path("docs/operators.md"));
+  std::vector<std::string> names;
+  int cell = 0;
+  bool quoted = false;
+  for (const char letter : file.text().substr(0, file.text().find("\n## "))) {
+    cell = letter == '\n' ? 0 : cell + (letter == '|' ? 1 : 0);
+    if (cell != column) continue;
+    if (letter == '`') quoted = !quoted;
+    if (letter == '`' && quoted) names.emplace_back();
+    if (letter != '`' && quoted) names.back() += letter;
+  }
+  std::ranges::sort(names);
+  return names;
+}
+
 }  // namespace
+
+TEST_CASE("docs/operators.md lists exactly the operators that are read") {
+  CHECK(documented(1) == onnx_import::operator_names());
+  CHECK(documented(2) == paddle_operator_names());
+}
 
 TEST_CASE("ONNX's test cases give their answers, also after an export") {
   int ran = 0;

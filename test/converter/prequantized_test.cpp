@@ -86,6 +86,7 @@ TEST_CASE("A QDQ layer runs in integer with the model's own scales") {
   CHECK(graph.type(graph.nodes[1].output).quant == Quantization{.scale = 0.25F, .zero_points = {128}});
   CHECK(operand(graph, kFilter).to_integers() == std::vector<int64_t>{2, -3});
   CHECK(operand(graph, kBias).to_integers() == std::vector<int64_t>{4, 16});
+  CHECK(graph.tensors[graph.nodes[1].output].origin.name == "r");
   CHECK(run_on(graph, {-2.1F, 1}) == Floats{0, 2, 3.5, 1.25});
   CHECK(warnings.text.empty());
 }
