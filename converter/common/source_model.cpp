@@ -4,6 +4,9 @@
 #include <map>
 #include <unordered_set>
 #include <utility>
+#ifdef __GLIBC__
+#include <malloc.h>
+#endif
 
 #include "converter/passes/passes.h"
 #include "support/limits.h"
@@ -243,6 +246,9 @@ Graph import_model(const SourceModel& model, const ImportOptions& options) {
   remove_dead_code(graph);
   make_layers_integer(graph);
   simplify(graph);
+#ifdef __GLIBC__
+  malloc_trim(0);  // glibc would hold on to the replaced weights, as much again as the model
+#endif
   return graph;
 }
 

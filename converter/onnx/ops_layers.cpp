@@ -1,6 +1,6 @@
 // Convolutions, matrix products, pools and normalization.
 #include <algorithm>
-#include <numeric>
+#include <cmath>
 #include <utility>
 
 #include "converter/onnx/node.h"
@@ -11,6 +11,12 @@ namespace qport::onnx_import {
 namespace {
 
 constexpr float kDefaultEpsilon = 1e-5F;
+
+Integers axes_from(int64_t first, int64_t rank) {
+  Integers axes;
+  for (int64_t axis = first; axis < rank; ++axis) axes.push_back(axis);
+  return axes;
+}
 
 size_t spatial_axes(OnnxNode& node) {
   const Shape shape = node.build.shape(node.input());
@@ -137,6 +143,33 @@ TensorId gemm(OnnxNode& node) {
 
 TensorId matmul(OnnxNode& node) { return lower::matmul(node.build, node.input(0), node.input(1)); }
 
+// On [batch, heads, tokens, features].
+TensorId attention(OnnxNode& node) {
+  Importer& build = node.build;
+  node.ignore(
+      {"softmax_precision", "qk_matmul_output_mode"});  // the second is for a result that is not supported
+  node.expect("is_causal", 0);
+  node.expect("left_window_size", -1);
+  node.expect("right_window_size", -1);
+  require(node.real("softcap", 0) == 0, "a softcap is not supported");
+  for (size_t index = 4; index < node.operands.size(); ++index) {
+    require(!node.operands[index], "a cache of keys and values is not supported");
+  }
+  const Shape query = build.shape(node.input(0));
+  require(query.size() == 4, "the query is {}, but must have an axis for the heads", to_string(query));
+  node.expect("q_num_heads", query[1]);
+  node.expect("kv_num_heads", query[1]);
+
+  TensorId scores = build.add(MatMul{}, {node.input(0), lower::swap_last_axes(build, node.input(1))});
+  scores = lower::affine(build, scores, node.real("scale", 1 / std::sqrt(static_cast<float>(query[3]))), 0);
+  if (const lower::OptionalId mask = node.optional_input(3)) {
+    scores = build.dtype(*mask) == DataType::F32
+                 ? build.binary(BinaryKind::Add, scores, *mask)
+                 : build.add(Select{}, {*mask, scores, build.scalar(-kInfinity)});
+  }
+  return build.add(MatMul{}, {build.add(Softmax{3}, {scores}), node.input(2)});
+}
+
 template <PoolKind kKind>
 TensorId pool(OnnxNode& node) {
   node.ignore({"storage_order"});  // of the indices, which are not supported
@@ -149,9 +182,7 @@ TensorId pool(OnnxNode& node) {
 
 template <ReduceKind kKind>
 TensorId global_pool(OnnxNode& node) {
-  Integers axes(std::max<int64_t>(node.build.rank(node.input()) - 2, 0));
-  std::iota(axes.begin(), axes.end(), 2);
-  return node.build.add(Reduce{kKind, axes}, {node.input()});
+  return node.build.add(Reduce{kKind, axes_from(2, node.build.rank(node.input()))}, {node.input()});
 }
 
 // Normalization.
@@ -189,6 +220,18 @@ TensorId layer_norm(OnnxNode& node) {
                            node.real("epsilon", kDefaultEpsilon));
 }
 
+TensorId rms_norm(OnnxNode& node) {
+  Importer& build = node.build;
+  node.ignore({"stash_type"});
+  const TensorId x = node.input();
+  const TensorId square = build.binary(BinaryKind::Mul, x, x);
+  const TensorId mean =
+      build.add(Reduce{ReduceKind::Mean, axes_from(node.axis(-1), build.rank(x))}, {square});
+  const TensorId root =
+      build.unary({FunctionKind::Sqrt}, lower::affine(build, mean, 1, node.real("epsilon", kDefaultEpsilon)));
+  return build.binary(BinaryKind::Mul, build.binary(BinaryKind::Div, x, root), node.input(1));
+}
+
 TensorId lp_norm(OnnxNode& node) {
   Importer& build = node.build;
   node.expect("p", 2);
@@ -205,6 +248,7 @@ TensorId lrn(OnnxNode& node) {
 }
 
 constexpr OperatorEntry kOperators[] = {
+    {"Attention", attention},
     {"AveragePool", pool<PoolKind::Average>},
     {"BatchNormalization", batch_norm},
     {"Conv", conv},
@@ -219,6 +263,7 @@ constexpr OperatorEntry kOperators[] = {
     {"LpNormalization", lp_norm},
     {"MatMul", matmul},
     {"MaxPool", pool<PoolKind::Max>, OnCodes::Selects},
+    {"RMSNormalization", rms_norm},
 };
 
 }  // namespace

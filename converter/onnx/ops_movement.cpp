@@ -8,7 +8,7 @@
 namespace qport::onnx_import {
 namespace {
 
-Integers first_axes(size_t count) {
+Integers counting_to(size_t count) {
   Integers axes(count);
   std::iota(axes.begin(), axes.end(), 0);
   return axes;
@@ -46,7 +46,7 @@ TensorId unsqueeze(OnnxNode& node) {
 }
 
 TensorId transpose(OnnxNode& node) {
-  Integers reversed = first_axes(node.build.rank(node.input()));
+  Integers reversed = counting_to(node.build.rank(node.input()));
   std::ranges::reverse(reversed);
   return node.build.transpose(node.input(), node.find<Integers>("perm").value_or(reversed));
 }
@@ -75,7 +75,7 @@ TensorId split(OnnxNode& node) {
 TensorId slice(OnnxNode& node) {
   const Shape shape = node.build.shape(node.input());
   Slice op{.starts = required_integers(node, 1, "starts"), .ends = required_integers(node, 2, "ends")};
-  op.axes = node.integers_from(3, "axes").value_or(first_axes(op.starts.size()));
+  op.axes = node.integers_from(3, "axes").value_or(counting_to(op.starts.size()));
   op.steps = node.integers_from(4, "steps").value_or(Integers(op.starts.size(), 1));
   for (int64_t& axis : op.axes) axis = normalize_axis(axis, shape.size());
   return node.build.add(op, {node.input()});
@@ -84,7 +84,7 @@ TensorId slice(OnnxNode& node) {
 TensorId pad(OnnxNode& node) {
   const int64_t rank = node.build.rank(node.input());
   const Integers pads = required_integers(node, 1, "pads");
-  const Integers axes = node.integers_from(3, "axes").value_or(first_axes(rank));
+  const Integers axes = node.integers_from(3, "axes").value_or(counting_to(rank));
   require(pads.size() == 2 * axes.size(), "the pads {} are not two for each of {} axes", to_string(pads),
           axes.size());
   Pad op{Integers(rank), Integers(rank)};
@@ -102,6 +102,12 @@ TensorId pad(OnnxNode& node) {
   return node.build.add(op, {node.input()});
 }
 
+// An index may count from the back.
+int64_t cell_at(int64_t index, int64_t size) {
+  if (index < -size || index >= size) refuse("the index {} is outside an axis of {} cells", index, size);
+  return index < 0 ? index + size : index;
+}
+
 // A single constant index is a slice, which every target has.
 TensorId gather(OnnxNode& node) {
   Importer& build = node.build;
@@ -109,13 +115,66 @@ TensorId gather(OnnxNode& node) {
   const int64_t size = build.shape(node.input())[axis];
   const std::optional<Array> indices = build.value(node.input(1));
   const Integers values = indices ? indices->to_integers() : Integers{};
-  for (const int64_t index : values) {
-    if (index < -size || index >= size) refuse("the index {} is outside an axis of {} cells", index, size);
-  }
+  for (const int64_t index : values) cell_at(index, size);
   if (values.size() != 1 || indices->shape().size() > 1) return build.add(Gather{axis}, node.inputs());
   const int64_t end = values[0] == -1 ? std::numeric_limits<int64_t>::max() : values[0] + 1;
   const TensorId picked = build.slice(node.input(), axis, values[0], end);
   return indices->shape().empty() ? lower::squeeze(build, picked, {axis}) : picked;
+}
+
+// The elements of a tensor that constant tuples of indices select, by their row-major positions.
+struct Selection {
+  Integers positions;
+  Shape shape;
+};
+
+Selection selected_by_tuples(Importer& build, TensorId data, TensorId indices) {
+  const Shape from = build.shape(data);
+  Shape shape = build.shape(indices);
+  require(!shape.empty() && shape.back() >= 1 && shape.back() <= std::ssize(from),
+          "the indices {} do not fit the data {}", to_string(shape), to_string(from));
+  const int64_t depth = shape.back();
+  shape.pop_back();
+  shape.insert(shape.end(), from.begin() + depth, from.end());
+  check_type({DataType::I64, shape});
+
+  const Integers tuples = build.known_integers(indices, "the indices");
+  const Shape strides = row_major_strides(from);
+  Integers positions;
+  for (int64_t tuple = 0; tuple < std::ssize(tuples); tuple += depth) {
+    int64_t first = 0;
+    for (int64_t axis = 0; axis < depth; ++axis)
+      first += cell_at(tuples[tuple + axis], from[axis]) * strides[axis];
+    for (int64_t offset = 0; offset < strides[depth - 1]; ++offset) positions.push_back(first + offset);
+  }
+  return {std::move(positions), std::move(shape)};
+}
+
+TensorId flat(Importer& build, TensorId x) { return build.reshape(x, {build.type(x).elements()}); }
+
+TensorId pick(Importer& build, TensorId elements, const Selection& selection) {
+  const Array positions = Array::integers({DataType::I32, selection.shape}, selection.positions);
+  return build.add(Gather{0}, {elements, build.constant(positions)});
+}
+
+TensorId gather_nd(OnnxNode& node) {
+  node.expect("batch_dims", 0);
+  return pick(node.build, flat(node.build, node.input()),
+              selected_by_tuples(node.build, node.input(0), node.input(1)));
+}
+
+// PyTorch writes an assignment to a slice this way. Each element is picked from the data or from the updates.
+TensorId scatter_nd(OnnxNode& node) {
+  Importer& build = node.build;
+  node.choice<bool>("reduction", {{"none", true}});
+  const Selection replaced = selected_by_tuples(build, node.input(0), node.input(1));
+  require(build.shape(node.input(2)) == replaced.shape, "the updates are {}, but the indices select {}",
+          to_string(build.shape(node.input(2))), to_string(replaced.shape));
+  const TensorType data = build.type(node.input(0));
+  Selection result{counting_to(data.elements()), data.shape};
+  int64_t update = data.elements();
+  for (const int64_t position : replaced.positions) result.positions[position] = update++;
+  return pick(build, build.add(Concat{0}, {flat(build, node.input(0)), flat(build, node.input(2))}), result);
 }
 
 TensorId expand(OnnxNode& node) {
@@ -145,8 +204,10 @@ constexpr OperatorEntry kOperators[] = {
     {"Expand", expand, OnCodes::Selects},
     {"Flatten", flatten, OnCodes::Selects},
     {"Gather", gather, OnCodes::Selects},
+    {"GatherND", gather_nd, OnCodes::Selects},
     {"Pad", pad, OnCodes::Selects},
     {"Reshape", reshape, OnCodes::Selects},
+    {"ScatterND", scatter_nd, OnCodes::Selects},
     {"Slice", slice, OnCodes::Selects},
     {"SpaceToDepth", space_to_depth, OnCodes::Selects},
     {"Split", split, OnCodes::Selects},

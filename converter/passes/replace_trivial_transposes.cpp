@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <set>
 
 #include "converter/passes/passes.h"
 #include "converter/passes/patterns.h"
@@ -7,25 +8,45 @@ namespace qport {
 namespace passes {
 namespace {
 
+// The tensors that have one cell per channel at every input size. A map that is 1 x 1 only at this size is
+// not among them: at another, a reshape in place of its transpose would silently mix it up.
+class PooledTensors {
+ public:
+  bool contains(TensorId id) const { return ids_.contains(id); }
+
+  void note(const Graph& graph, const Node& node) {
+    const auto is_pooled = [&](TensorId id) { return contains(id) || graph.constant(id) != nullptr; };
+    const Shape& shape = graph.shape(node.output);
+    const bool one_cell = shape.size() == 4 && (shape[1] * shape[2] == 1 || shape[2] * shape[3] == 1);
+    if (one_cell && (node.as<AdaptivePool>() || std::ranges::all_of(node.inputs, is_pooled)))
+      ids_.insert(node.output);
+  }
+
+ private:
+  std::set<TensorId> ids_;
+};
+
 Replacement as_reshape(Rewriter& build, const Node& node) {
   const Transpose* transpose = node.as<Transpose>();
-  if (transpose == nullptr || transpose->order.empty() || !keeps_encoding(build.graph(), node))
+  if (transpose == nullptr || transpose->order[0] != 0 || !keeps_encoding(build.graph(), node))
     return std::nullopt;
-  const Shape from = build.shape(node.inputs[0]);
-  std::vector<int64_t> long_axes = transpose->order;
-  std::erase_if(long_axes, [&](int64_t axis) { return from[axis] == 1; });
-  // A batch of 1 may grow, and then a transpose that moves it would no longer be a reshape.
-  if (!std::ranges::is_sorted(long_axes) || element_count(from) == 0 || transpose->order[0] != 0)
-    return std::nullopt;
-  Shape to = build.shape(node.output);
-  to[0] = Reshape::kCopy;
-  if (long_axes.size() == 1 && long_axes[0] != 0) *std::ranges::max_element(to) = Reshape::kRemaining;
-  return build.add(Reshape{to}, node.inputs);
+  Shape shape = build.shape(node.output);
+  const auto long_axes =
+      std::count_if(shape.begin() + 1, shape.end(), [](int64_t size) { return size != 1; });
+  if (long_axes > 1 || element_count(shape) == 0) return std::nullopt;
+  shape[0] = Reshape::kCopy;
+  return build.add(Reshape{shape}, node.inputs);
 }
 
 }  // namespace
 }  // namespace passes
 
-bool replace_trivial_transposes(Graph& graph) { return passes::rewrite_plain(graph, passes::as_reshape); }
+bool replace_trivial_transposes(Graph& graph) {
+  passes::PooledTensors pooled;
+  return passes::rewrite_plain(graph, [&](Rewriter& build, const Node& node) {
+    pooled.note(graph, node);
+    return pooled.contains(node.inputs[0]) ? passes::as_reshape(build, node) : std::nullopt;
+  });
+}
 
 }  // namespace qport

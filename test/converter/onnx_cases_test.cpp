@@ -30,6 +30,9 @@ constexpr std::string_view kMayBeRefused[] = {
     "test_if",
     "window",
     "dynamicquantize",  // a condition, range or scale that is computed at run time
+    "scatternd_add",
+    "scatternd_multiply",
+    "batch_dim",
     "_sequence",
     "_opt",  // inputs that are not tensors
     "allowzero",

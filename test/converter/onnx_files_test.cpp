@@ -138,6 +138,23 @@ TEST_CASE("Each opset has its own meaning") {
   CHECK(run_on(imported(repeated), Floats(4)) == Floats(4, 0.5F));
 }
 
+TEST_CASE("Operators that are newer than the installed test cases give worked answers") {
+  const auto run = [](const std::string& node, const Floats& expected) {
+    const std::string ports =
+        "g (float[1,1,2,2] x) => (float y) <float[1] two = {2.0}, float[1] one = {1.0}, bool[2] mask = {0, "
+        "1}> ";
+    INFO(node);
+    CHECK_THAT(run_on(import_text(ports + "{ y = " + node + " }", 29), {1, -1, 2, 2}),
+               Catch::Approx(expected).margin(1e-5));
+  };
+  run("RMSNormalization<epsilon=0.0>(x, two)", {2, -2, 2, 2});
+  run("GroupNormalization<num_groups=1, epsilon=0.0>(x, two, one)", {1, -2.265986F, 2.632993F, 2.632993F});
+  run("Swish<alpha=0.5>(x)", {0.622459F, -0.377541F, 1.462117F, 1.462117F});
+  run("Gelu(x)", {0.841345F, -0.158655F, 1.9545F, 1.9545F});
+  run("Attention<scale=0.5>(x, x, x)", {1.268941F, -0.193176F, 1.982014F, 1.946041F});
+  run("Attention(x, x, x, mask)", {2, 2, 2, 2});
+}
+
 TEST_CASE("Unsorted nodes, and weights that are listed as inputs, are read") {
   onnx::ModelProto model = parsed(
       "g (float[2] x, float[2] w) => (float y) <float[2] w = {2.0, -3.0}> { y = Neg(m) m = Mul(x, w) }");

@@ -196,6 +196,11 @@ TEST_CASE_METHOD(Net, "Layout transposes cancel through the operators between th
         "AdaptiveAveragePool Reshape");
 }
 
+TEST_CASE_METHOD(Net, "A transpose stays where the map is 1 x 1 only at this input size") {
+  const TensorId cell = conv(x, {.strides = {4, 4}});
+  CHECK(after(replace_trivial_transposes, build.transpose(cell, kToLast)) == "ConvBias Transpose");
+}
+
 TEST_CASE_METHOD(Net, "Work on a 1-D map meets its layer") {
   const TensorId row = build.reshape(conv(build.slice(x, 2, 0, 1)), {2, 4, 6});
   const TensorId y = relu(with(Mul, row, Shape{4, 1}));
