@@ -16,6 +16,8 @@ Shape without_first(const Shape& shape) {
 
 int64_t batch_of(const Shape& input) { return input.empty() ? 1 : std::max<int64_t>(input.front(), 1); }
 
+bool takes_reals(const TensorType& input) { return input.dtype == DataType::F32 || input.quantized(); }
+
 bool differs_only_in_size(const Shape& row, const Shape& input) {
   if (input.size() != 4 || row.size() != 3 || batch_of(input) != 1 || element_count(row) == 0) return false;
   const size_t channels = image_layout(input) == ImageLayout::ChannelsLast ? 2 : 0;
@@ -108,7 +110,10 @@ void Feed::prepare(const TensorType& input, const Preprocessing& chosen) {
   require(has_pictures_ || input.rank() != input_.rank() || input.shape == input_.shape,
           "it takes {}, but the samples are {}", to_string(input.shape), to_string(input_.shape));
   input_ = input;
-  preprocessing_ = has_pictures_ ? resolve_preprocessing(chosen, input.shape) : chosen;
+  preprocessing_ = chosen;
+  if (!has_pictures_) return;
+  if (!takes_reals(input) && chosen.deviation.empty()) preprocessing_.deviation = {1};  // 0..1 would all be 0
+  preprocessing_ = resolve_preprocessing(preprocessing_, input.shape);
 }
 
 const SampleFile& Feed::file_of(int64_t row) const {
@@ -144,7 +149,7 @@ Array Feed::load(size_t batch_index) const {
   const Shape& other_size = file_of(first).other_size;
   if (!other_size.empty()) std::ranges::copy(other_size, shape.begin() + 1);
 
-  const bool real = input_.dtype == DataType::F32 || input_.quantized();
+  const bool real = takes_reals(input_);
   Array values({.dtype = real ? DataType::F32 : DataType::I64, .shape = shape});
   for (int64_t slot = 0; slot < batch(); ++slot) read_row((first + slot) % rows(), slot, values);
   if (values.dtype() == input_.dtype) return values;

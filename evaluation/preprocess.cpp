@@ -117,11 +117,11 @@ Preprocessing resolve_preprocessing(Preprocessing chosen, const Shape& input) {
   return resolved;
 }
 
-void warn_of_doubtful_normalization(const Preprocessing& chosen) {
+void warn_of_doubtful_normalization(const Preprocessing& chosen, const Preprocessing& resolved) {
   const auto all_fractions = [](const std::vector<float>& values) {
     return !values.empty() && std::ranges::all_of(values, [](float value) { return value > 0 && value < 1; });
   };
-  if (chosen.mean.empty() && chosen.deviation.empty()) {
+  if (chosen.deviation.empty() && resolved.deviation.front() != 1) {
     warn(
         "no --mean, --std or --preset was given, so pixels are scaled to 0..1; use what the model was "
         "trained with");

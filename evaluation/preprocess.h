@@ -34,7 +34,7 @@ std::optional<ImageLayout> image_layout(const Shape& input, std::optional<ImageL
 Preprocessing resolve_preprocessing(Preprocessing chosen, const Shape& input);
 
 // Warns of a normalization that is probably not the model's.
-void warn_of_doubtful_normalization(const Preprocessing& chosen);
+void warn_of_doubtful_normalization(const Preprocessing& chosen, const Preprocessing& resolved);
 
 // The values of one row of the input's batch. The preprocessing must be resolved.
 std::vector<float> preprocess(Picture picture, const Preprocessing& resolved, const Shape& input);

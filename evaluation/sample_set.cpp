@@ -93,7 +93,7 @@ SampleSet::SampleSet(const Graph& model, const SampleOptions& options) {
   for (const Path& path : assign_sources(options.sources, model)) listings.push_back(list_samples(path));
   open_feeds(model, options, listings);
   prepare(model, options.preprocessing);
-  if (has_pictures()) warn_of_doubtful_normalization(options.preprocessing);
+  if (has_pictures()) warn_of_doubtful_normalization(options.preprocessing, preprocessing());
 
   const std::optional<int64_t> classes = class_count(model);
   Labels labels;

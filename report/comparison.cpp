@@ -55,12 +55,12 @@ void ClassScores::merge(const ClassScores& other) {
 
 double ClassScores::drop() const { return Proportion{lost - gained, top1.trials}.percent(); }
 
-// Both models saw the same samples, so only those on which they differ add uncertainty.
+// Both models saw the same samples, so only those on which they differ add uncertainty. Agresti and Min's
+// half a sample in each cell keeps the margin above zero when there are none.
 double ClassScores::drop_margin() const {
-  if (top1.trials == 0) return 0;
-  const auto samples = static_cast<double>(top1.trials);
+  const auto samples = static_cast<double>(top1.trials + 2);
   const auto net = static_cast<double>(lost - gained);
-  return 100 * kZ95 * std::sqrt(static_cast<double>(lost + gained) - net * net / samples) / samples;
+  return 100 * kZ95 * std::sqrt(static_cast<double>(lost + gained + 1) - net * net / samples) / samples;
 }
 
 double ModelResult::worst_sqnr_db() const {

@@ -211,10 +211,14 @@ std::vector<Finding> diagnose_model(const ComparedModel& reference, const Compar
   bool explained = add(preprocessing_mismatch(reference, model));
   explained |= add(not_finite(result));
   add(hidden_damage(result));
-  if (explained || (result.grade == Grade::Good && result.missed_limits.empty())) return findings;
-  if (has_quantized_tensors(model.graph))
-    explained = add(out_of_range(result.analysis)) || add(sensitive_layer(result.analysis));
-  if (!explained) add(spread_error(result, model.graph));
+  if (explained) return findings;
+  const bool disappoints = result.grade != Grade::Good || !result.missed_limits.empty();
+  if (has_quantized_tensors(model.graph)) {
+    // Clipping may spare these samples' answers, and still harm the next ones.
+    if (disappoints || result.worst_sqnr_db() < kGoodSqnrDb) explained |= add(out_of_range(result.analysis));
+    if (disappoints) explained |= add(sensitive_layer(result.analysis));
+  }
+  if (disappoints && !explained) add(spread_error(result, model.graph));
   return findings;
 }
 

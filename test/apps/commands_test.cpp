@@ -62,6 +62,23 @@ TEST_CASE("the main job runs under a path with Chinese characters and a space") 
         30);
 }
 
+TEST_CASE("exports are compared side by side, with the preprocessing that they were calibrated with") {
+  const Workplace work;
+  save_colour_convolution(work / "f.qpm");
+  for (const int level : {30, 140, 250})
+    test::write_plain_picture(work / text("pictures/{}.png", level), level, 90, 20);
+  for (const std::string target : {"nnapi", "hiai"}) {
+    work.succeed(
+        text("qport quantize f.qpm --calib pictures --mean 9 --target {0} -o q.qpm && qport export q.qpm "
+             "--target {0} -o {0}",
+             target));
+  }
+  const json compared = json_of(work, "qport compare f.qpm nnapi hiai/ --data pictures --min-sqnr 35");
+  CHECK(compared["reference"]["preprocessing"]["mean"] == json({9}));
+  CHECK(compared["models"][0]["target"] == "nnapi");
+  CHECK(compared["models"][1]["name"] == "hiai");
+}
+
 TEST_CASE("preprocessing that differs from the calibration's is reported") {
   const Workplace work;
   save_colour_convolution(work / "f.qpm");

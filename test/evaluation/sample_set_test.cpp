@@ -79,6 +79,17 @@ TEST_CASE("a doubtful normalization is warned of") {
   CHECK_THAT(warnings.text, Contains("multiply them by 255"));
 }
 
+TEST_CASE("an integer input gets the pixels as they are") {
+  const test::ScratchFolder folder;
+  write_plain_picture(folder / "a.png", 200, 7, 0);
+  Graph graph;
+  Builder build(graph);
+  build.output("y", build.input("x", {.dtype = DataType::I32, .shape = {1, 1, 1, 3}}));
+  const test::Warnings warnings;
+  CHECK(SampleSet(graph, {{folder.path()}}).load(0).front().to_integers() == std::vector<int64_t>{200, 7, 0});
+  CHECK(warnings.text.empty());
+}
+
 TEST_CASE("batches are gathered from files of any number of rows, and the last is filled up") {
   const test::ScratchFolder folder;
   write_npy(folder / "0/a.npy", Array::floats({2, 2, 1, 1}, {1, 2, 3, 4}));

@@ -113,7 +113,7 @@ TEST_CASE("many coarse layers are not blamed on one") {
 
 TEST_CASE("data outside the calibrated range is recognised") {
   const Comparison comparison = compare_on(noise(2), {chain({}), chain(std::vector(6, kFineStep))});
-  CHECK(causes(comparison) == std::vector<std::string>{"out_of_range"});
+  CHECK(causes(comparison).at(0) == "out_of_range");
   const LayerResult& first = comparison.models[1].analysis.layers.front();
   CHECK(first.clipped.percent() == Approx(50).margin(4));
   int64_t inside = 0;
@@ -184,6 +184,7 @@ TEST_CASE("a classifier's top-1, agreement and changed samples are counted") {
   CHECK(model.classes->top5.percent() == 100);
   CHECK(model.classes->agreement.hits == 54);
   CHECK(model.classes->drop() == 10);
+  CHECK(model.classes->drop_margin() == Approx(8.0).margin(0.05));
   CHECK_THAT(model.missed_limits.at(0), Contains("--max-drop 9"));
   CHECK(model.changed.at(0).name == "1/01.png");
   CHECK(model.changed.at(0).actual == "0");
