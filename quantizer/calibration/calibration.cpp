@@ -1,5 +1,7 @@
 #include "quantizer/calibration/calibration.h"
 
+#include <cmath>
+
 namespace qport::quantizer {
 namespace {
 
@@ -120,6 +122,7 @@ Calibration::Calibration(Graph float_graph, SampleSet& samples, size_t bins)
       uses(graph),
       channels(graph),
       statistics(collect_statistics(graph, channels, samples, bins)),
+      sample_count(samples.indices.size()),
       useful(find_useful_ranges(graph, uses)),
       reachable(find_reachable_ranges(graph)) {
   importance = estimate_importance(*this);
@@ -129,6 +132,15 @@ Range Calibration::tensor_range(TensorId tensor) const {
   Range range;
   for (const ChannelId channel : channels.of(tensor)) range = range.joined(useful_range(tensor, channel));
   return range;
+}
+
+// With a hundred images, about 2 for a pooled feature and 1.15 for a large map. The values of one image are
+// alike, so many of them do not make up for few images.
+float Calibration::margin(uint64_t observed_values) const {
+  constexpr float kLargestMargin = 4;
+  const float for_few_values = 8 / std::sqrt(static_cast<float>(observed_values) + 1);
+  const float for_few_samples = 1.5F / std::sqrt(static_cast<float>(sample_count));
+  return std::min(1 + for_few_values + for_few_samples, kLargestMargin);
 }
 
 double Calibration::importance_before_activation(const Node& layer, int64_t output) const {

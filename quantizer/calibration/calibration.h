@@ -13,6 +13,8 @@ struct Calibration {
   Range useful_range(TensorId tensor, ChannelId channel) const {
     return statistics[channel].range.cut_to(useful[tensor]);
   }
+  // By how much to stretch a range that rests on so many values, for those that calibration did not see.
+  float margin(uint64_t observed_values) const;
   // The importance of an error made before a layer's activation.
   double importance_before_activation(const Node& layer, int64_t output) const;
 
@@ -20,6 +22,7 @@ struct Calibration {
   Uses uses;
   Channels channels;
   Statistics statistics;
+  size_t sample_count;
   // By tensor: outside this range its readers give the same answer as at the range's ends.
   std::vector<Range> useful;
   // By tensor: what its producer could give for any input.

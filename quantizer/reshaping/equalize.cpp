@@ -5,7 +5,6 @@
 #include "quantizer/reshaping/reshaping.h"
 #include "quantizer/scales/balance.h"
 #include "quantizer/scales/encodings.h"
-#include "quantizer/scales/range_methods.h"
 
 namespace qport::quantizer {
 namespace {
@@ -111,7 +110,8 @@ class Equalizer {
     const auto steps = static_cast<float>(1 << info(plan_.tensors[id].dtype).bits);
     std::vector<float> finest;
     for (const ChannelId channel : channels_.of(id)) {
-      const float margin = std::max(margin_for(calibration_.statistics[channel].nonzero()), kLeastMargin);
+      const float margin =
+          std::max(calibration_.margin(calibration_.statistics[channel].nonzero()), kLeastMargin);
       finest.push_back(std::min(calibration_.useful_range(id, channel).width() * margin, whole.width()) /
                        steps);
     }

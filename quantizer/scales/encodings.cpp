@@ -42,7 +42,7 @@ Encodings::Encodings(const Calibration& calibration, const Plan& plan, const Set
     uint64_t observed = 0;
     for (const ChannelId channel : calibration.channels.of(id))
       observed += calibration.statistics[channel].nonzero();
-    const Range widest = calibration.tensor_range(id).times(margin_for(observed));
+    const Range widest = calibration.tensor_range(id).times(calibration.margin(observed));
     widest_ranges_.push_back(widest.cut_to(calibration.useful[id]).cut_to(calibration.reachable[id]));
   }
   form_groups();
@@ -103,7 +103,7 @@ Range Encodings::choose_group_range(const std::vector<Member>& members, DataType
     return seen.times(kHeadroom);
   }
   if (is_input) return off_the_ties(seen, steps_of(dtype));
-  const float margin = margin_for(std::ranges::max(std::views::values(observed)));
+  const float margin = calibration_.margin(std::ranges::max(std::views::values(observed)));
   if (is_result) return seen.times(margin).cut_to(of_tensors);  // the largest logits are the ones that count
 
   constexpr size_t kMostBins = 2048;

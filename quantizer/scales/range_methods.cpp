@@ -161,10 +161,4 @@ Range choose_range(const Histogram& histogram, const RangeRequest& request) {
 // The divergence needs several bins to a code.
 size_t histogram_bins(RangeMethod method) { return method == RangeMethod::Kl ? 1024 : 256; }
 
-// 1.8 for a pooled feature of a hundred images, and next to nothing for a large map.
-float margin_for(uint64_t observed_values) {
-  constexpr float kLargestMargin = 4;
-  return std::min(1 + 8 / std::sqrt(static_cast<float>(observed_values) + 1), kLargestMargin);
-}
-
 }  // namespace qport::quantizer

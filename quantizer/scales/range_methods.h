@@ -30,7 +30,4 @@ Range choose_range(const Histogram& histogram, const RangeRequest& request);
 // How many bins a channel's histogram needs for the method.
 size_t histogram_bins(RangeMethod method);
 
-// By how much to stretch a range that rests on so few values, for the ones that calibration did not see.
-float margin_for(uint64_t observed_values);
-
 }  // namespace qport::quantizer
