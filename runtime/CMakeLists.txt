@@ -4,9 +4,10 @@ qport_library(qport_runtime GLOB *.cpp kernels/*.cpp layers/*.cpp plan/*.cpp ref
 
 # kernel_source(FILE flag...) adds one instruction set. Only that file is built with its flags.
 # It is optimized in every build type, since unoptimized vector templates are too slow even for tests.
+# Its integers may wrap around, as the unused lanes of a last vector hold anything.
 function(kernel_source file)
   target_sources(qport_runtime PRIVATE ${file})
-  set_source_files_properties(${file} PROPERTIES COMPILE_OPTIONS "-O2;${ARGN}")
+  set_source_files_properties(${file} PROPERTIES COMPILE_OPTIONS "-O2;-fwrapv;${ARGN}")
 endfunction()
 
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")

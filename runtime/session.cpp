@@ -79,7 +79,7 @@ std::vector<Array> Session::run(std::span<const Array> inputs) {
     if (inputs[i].type() != type) {
       refuse("input '{}' must be {}, not {}", port.name, to_string(type), to_string(inputs[i].type()));
     }
-    std::ranges::copy(inputs[i].bytes(), input(i).begin());
+    std::copy_n(inputs[i].bytes().data(), input(i).size(), input(i).data());
   }
   run();
   std::vector<Array> outputs;

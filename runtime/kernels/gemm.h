@@ -44,10 +44,12 @@ class Gemm {
     // A tile prefetches a vector at each step.
     const int64_t share = call.segments * (call.depth / Product::kInterleave) * kWeightBytes;
     for (; row + kRows <= call.rows; row += kRows, done += share) {
+      // A last tile of one row would wait on its loads, so lower tiles share the rest.
+      if (kRows > 2 && row + kRows + 1 == call.rows) break;
       tile<kRows, kVectors>(call, row, done < call.upcoming_bytes ? call.upcoming + done : call.panel);
     }
     if constexpr (kRows > 1) {
-      if (row < call.rows) tiles<(kRows > 4 ? 4 : kRows / 2), kVectors>(call, row, done);
+      if (row < call.rows) tiles<(kRows > 4 ? 4 : kRows - 1), kVectors>(call, row, done);
     }
   }
 

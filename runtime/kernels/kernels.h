@@ -208,6 +208,17 @@ struct InterleaveCall {
   int64_t count;
 };
 
+// staged[row][i] = source[row][i / 16 * 16 + order[i]] ^ flips[i], written in whole vectors.
+struct ShuffleCall {
+  const std::byte* source;
+  const int64_t* row_offsets;
+  int64_t rows;
+  int64_t bytes;
+  const uint8_t* order;
+  const uint8_t* flips;
+  Output staged;
+};
+
 struct KernelSet {
   const char* name = "";
   int64_t lanes = 0;  // 4-byte values in a vector
@@ -215,6 +226,9 @@ struct KernelSet {
   GemmKernel float_gemm;
   GemmKernel word_gemm;  // int16 by int16
   GemmKernel byte_gemm;  // 8 by 8 bits, where the CPU does that exactly; otherwise it has no function
+  // 8 by 8 bits, exact only if no two neighbouring products overflow int16. Optional, and needs `shuffle`.
+  GemmKernel pair_gemm;
+  void (*shuffle)(const ShuffleCall&) = nullptr;
   // Whether Winograd on word_gemm beats a direct convolution on byte_gemm.
   bool winograd_beats_bytes = false;
   WinogradKernel float_winograd;

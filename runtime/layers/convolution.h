@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "runtime/layers/filter.h"
+#include "runtime/layers/pairing.h"
 #include "runtime/plan/planner.h"
 #include "runtime/steps/coding.h"
 
@@ -54,13 +55,14 @@ struct PackedFilter {
 
   const kernels::GemmKernel* gemm = nullptr;
   PackedMatrix matrix;
+  std::optional<PairedMatrix> pairs;
   std::vector<double> wide_bias;  // only when the sums need more than 32 bits
 
   Bytes taps;  // of a depthwise filter
 };
 
 // Each algorithm says whether it applies, packs a filter, and makes the step that uses it.
-bool can_multiply_bytes(const kernels::KernelSet& kernels, const Convolution& problem, const Filter& filter);
+bool can_multiply_bytes(const kernels::GemmKernel& kernel, const Convolution& problem, const Filter& filter);
 PackedFilter pack_for_gemm(const kernels::KernelSet& kernels, const Convolution& problem,
                            const Filter& filter, Algorithm algorithm);
 Step gemm_step(const Planner& planner, Convolution problem, std::shared_ptr<const PackedFilter> filter);

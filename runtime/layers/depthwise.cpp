@@ -13,6 +13,8 @@ using kernels::kSumBytes;
 using kernels::Storage;
 
 constexpr int64_t kMaxKernelHeight = 64;
+// Short rows are finished several at a time.
+constexpr int64_t kPixelsAtOnce = 24;
 constexpr double kLargestExactFloat = 1 << 24;
 constexpr double kLargestCode = 255;
 
@@ -54,7 +56,9 @@ class DepthwiseStep {
         ring_rows_(problem.rows_read(1)),
         ring_pitch_(problem.columns_read(strips_.columns.size) * pixel_pitch(strips_.channels.size)),
         ring_(workspace_.reserve(ring_rows_ * ring_pitch_)),
-        sums_(workspace_.reserve(strips_.columns.size * pixel_pitch(strips_.channels.size))) {}
+        rows_at_once_(strips_.columns.count() == 1 ? ceil_div(kPixelsAtOnce, strips_.columns.size) : 1),
+        sums_(workspace_.reserve(rows_at_once_ * strips_.columns.size * pixel_pitch(strips_.channels.size))) {
+  }
 
   int64_t tasks() const {
     return sink_.result().batch * strips_.rows.count() * strips_.columns.count() * strips_.channels.count();
@@ -80,7 +84,7 @@ class DepthwiseStep {
     const int64_t pitch = pixel_pitch(channels.count);
     const Size2 kernel = problem_.kernel;
     std::array<const std::byte*, kMaxKernelHeight> kernel_rows = {};
-    const kernels::DepthwiseCall call = {
+    kernels::DepthwiseCall call = {
         .rows = kernel_rows.data(),
         .kernel_height = kernel.height,
         .kernel_width = kernel.width,
@@ -91,24 +95,34 @@ class DepthwiseStep {
         .weights = filter_->taps.data() + channels.first * kernel.height * kernel.width * kSumBytes,
         .bias = filter_->bias.data() + channels.first * kSumBytes,
         .round_sums = filter_->staged == Storage::F32 && !filter_->float_sums,
-        .sums = workspace + sums_,
+
     };
     const Range read = {columns.first * problem_.strides.width - problem_.left,
                         problem_.columns_read(columns.count)};
+    const int64_t first_inside = std::clamp<int64_t>(0, read.first, read.end());
+    const Range inside = {first_inside,
+                          std::clamp(problem_.source.shape()[3], first_inside, read.end()) - first_inside};
     const auto wrapped = [&](int64_t slot) { return slot < ring_rows_ ? slot : slot - ring_rows_; };
     int64_t oldest = 0;
+    int64_t unfinished = 0;
     for (int64_t y = rows.first; y < rows.end(); ++y) {
       const int64_t end = y * problem_.strides.height - problem_.top + ring_rows_;
       const int64_t fresh = y == rows.first ? ring_rows_ : std::min(problem_.strides.height, ring_rows_);
       for (int64_t row = end - fresh; row < end; ++row, oldest = wrapped(oldest + 1)) {
-        stager_.stage(image, {row, 1}, read, channels, {workspace + ring_ + oldest * ring_pitch_, pitch});
+        // The padding at a row's ends is staged once, and stays in the ring.
+        const Range part = y == rows.first ? read : inside;
+        stager_.stage(image, {row, 1}, part, channels,
+                      {workspace + ring_ + oldest * ring_pitch_ + (part.first - read.first) * pitch, pitch});
       }
       for (int64_t k = 0; k < kernel.height; ++k) {
         kernel_rows[k] = workspace + ring_ + wrapped(oldest + k * problem_.dilations.height) * ring_pitch_;
       }
+      call.sums = workspace + sums_ + unfinished * columns.count * pitch;
       (filter_->staged == Storage::F32 ? kernels_->float_depthwise : kernels_->integer_depthwise)(call);
-      sink_.write({call.sums, pitch}, image, {y * sink_.result().width + columns.first, columns.count},
-                  channels);
+      if (++unfinished < rows_at_once_ && y + 1 < rows.end()) continue;
+      const int64_t first_pixel = (y + 1 - unfinished) * sink_.result().width + columns.first;
+      sink_.write({workspace + sums_, pitch}, image, {first_pixel, unfinished * columns.count}, channels);
+      unfinished = 0;
     }
   }
 
@@ -122,6 +136,7 @@ class DepthwiseStep {
   int64_t ring_pitch_;
   WorkspaceLayout workspace_;
   int64_t ring_;
+  int64_t rows_at_once_;
   int64_t sums_;
 };
 

@@ -7,6 +7,10 @@
 namespace qport::runtime {
 namespace {
 
+constexpr int64_t kColumnsAtOnce = 16;
+constexpr int64_t kColumnGap =
+    16;  // keeps columns whose length is a power of two out of each other's cache sets
+
 // Subnormal weights, which dead channels have, add nothing that matters and slow some CPUs a hundredfold.
 float flushed(float weight) { return std::abs(weight) < std::numeric_limits<float>::min() ? 0 : weight; }
 
@@ -18,42 +22,30 @@ void read_weights(const Array& plain, Filter& filter) {
   for (int64_t output = 0; output < filter.outputs; ++output) {
     const auto zero_point = static_cast<float>(plain.type().quant.zero_point(output));
     float* to = &filter.weights[output * taps * inputs];
-    for (int64_t input = 0; input < inputs; ++input) {
-      for (int64_t tap = 0; tap < taps; ++tap)
-        to[tap * inputs + input] = flushed(static_cast<float>(*from++) - zero_point);
+    for (int64_t tap = 0; tap < taps; ++tap) {
+#pragma omp simd
+      for (int64_t input = 0; input < inputs; ++input) {
+        to[tap * inputs + input] = flushed(static_cast<float>(from[input * taps + tap]) - zero_point);
+      }
     }
+    from += taps * inputs;
   }
 }
 
-std::vector<Panel> cut_into_panels(const Filter& filter, int64_t lanes, int64_t max_columns,
-                                   int64_t column_bytes) {
-  const int64_t group_size = filter.outputs / filter.groups;
-  std::vector<Panel> panels;
-  int64_t offset = 0;
-  for (int64_t group = 0; group < filter.groups; ++group) {
-    for (int64_t done = 0; done < group_size;) {
-      // Even widths, since a narrow panel multiplies slowly.
-      const int64_t left = group_size - done;
-      const int64_t columns = round_up(ceil_div(left, ceil_div(left, max_columns)), lanes);
-      panels.push_back({group, group * group_size + done, std::min(columns, left), columns, offset});
-      offset += columns * column_bytes;
-      done += columns;
-    }
-  }
-  return panels;
-}
-
+// Packs several columns at once, so that whole cache lines are written. Their weights follow one another.
 template <class T>
-void pack_column(std::span<const float> weights, const PackedMatrix& matrix, const Panel& panel,
-                 int64_t column, int64_t interleave) {
-  const int64_t length = std::ssize(weights) / matrix.segments;
-  T* start = reinterpret_cast<T*>(matrix.data.data() + panel.offset) + column * interleave;
-  const int64_t columns = panel.columns;
+void pack_columns(const float* weights, int64_t count, int64_t length, const PackedMatrix& matrix,
+                  int64_t panel_columns, int64_t interleave, std::byte* start) {
+  const int64_t column_length = matrix.segments * length;
   for (int64_t segment = 0; segment < matrix.segments; ++segment) {
-    const float* from = &weights[segment * length];
-    for (int64_t lane = 0; lane < interleave; ++lane) {
-      T* to = start + segment * matrix.depth * columns + lane;
-      for (int64_t i = lane; i < length; i += interleave) to[(i - lane) * columns] = static_cast<T>(from[i]);
+    for (int64_t group = 0; group < length; group += interleave) {
+      T* to = reinterpret_cast<T*>(start) + (segment * matrix.depth + group) * panel_columns;
+      for (int64_t i = group; i < std::min(group + interleave, length); ++i, ++to) {
+        const float* from = weights + segment * length + i;
+#pragma GCC unroll 4
+        for (int64_t column = 0; column < count; ++column)
+          to[column * interleave] = static_cast<T>(from[column * (column_length + kColumnGap)]);
+      }
     }
   }
 }
@@ -61,19 +53,22 @@ void pack_column(std::span<const float> weights, const PackedMatrix& matrix, con
 }  // namespace
 
 void Filter::measure() {
+  const int64_t length = taps() * inputs;
+  float least = 0;
+  float most = 0;
   for (int64_t output = 0; output < outputs; ++output) {
-    int64_t total = 0;
-    float least = lowest;
-    float most = highest;
-    for (const float weight : channel(output)) {
-      total += static_cast<int64_t>(std::abs(weight));
-      least = std::min(least, weight);
-      most = std::max(most, weight);
+    const float* weight = channel(output).data();
+    double total = 0;
+#pragma omp simd reduction(+ : total) reduction(min : least) reduction(max : most)
+    for (int64_t i = 0; i < length; ++i) {
+      total += std::abs(weight[i]);
+      least = weight[i] < least ? weight[i] : least;
+      most = weight[i] > most ? weight[i] : most;
     }
-    lowest = least;
-    highest = most;
-    largest_total = std::max(largest_total, static_cast<double>(total));
+    largest_total = std::max(largest_total, total);
   }
+  lowest = least;
+  highest = most;
 }
 
 Filter read_filter(const Array& weights, const Array& bias, int64_t groups) {
@@ -134,21 +129,48 @@ bool fits_32_bits(const Filter& filter, const TensorType& source) {
   return filter.largest_total * distance + std::max(-least, most) <= std::numeric_limits<int32_t>::max();
 }
 
+std::vector<Panel> cut_into_panels(const Filter& filter, int64_t lanes, int64_t max_columns) {
+  const int64_t group_size = filter.outputs / filter.groups;
+  std::vector<Panel> panels;
+
+  for (int64_t group = 0; group < filter.groups; ++group) {
+    for (int64_t done = 0; done < group_size;) {
+      // Even widths, since a narrow panel multiplies slowly.
+      const int64_t left = group_size - done;
+      const int64_t columns = round_up(ceil_div(left, ceil_div(left, max_columns)), lanes);
+      panels.push_back({group, group * group_size + done, std::min(columns, left), columns});
+      done += columns;
+    }
+  }
+  return panels;
+}
+
 PackedMatrix pack_matrix(const kernels::GemmKernel& kernel, int64_t lanes, const Filter& filter,
                          int64_t segments, int64_t segment_length,
                          const std::function<std::span<const float>(int64_t)>& weights_of) {
   const int64_t weight_bytes = storage_bytes(kernel.source);
   PackedMatrix matrix = {.segments = segments, .depth = round_up(segment_length, kernel.depth_unit)};
   const int64_t column_bytes = segments * matrix.depth * weight_bytes;
-  matrix.panels = cut_into_panels(filter, lanes, kernel.max_columns, column_bytes);
-  matrix.bytes = matrix.panels.back().offset + matrix.panels.back().columns * column_bytes;
+  matrix.panels = cut_into_panels(filter, lanes, kernel.max_columns);
+  for (Panel& panel : matrix.panels) {
+    panel.offset = matrix.bytes;
+    matrix.bytes += panel.columns * column_bytes;
+  }
   matrix.data = Bytes(matrix.bytes);
-  auto* pack = pack_column<float>;
-  if (weight_bytes == sizeof(int16_t)) pack = pack_column<int16_t>;
-  if (weight_bytes == sizeof(int8_t)) pack = pack_column<int8_t>;
+  auto* pack = pack_columns<float>;
+  if (weight_bytes == sizeof(int16_t)) pack = pack_columns<int16_t>;
+  if (weight_bytes == sizeof(int8_t)) pack = pack_columns<int8_t>;
+  const int64_t pitch = segments * segment_length + kColumnGap;
+  std::vector<float> columns(std::min(kColumnsAtOnce, filter.outputs) * pitch);
   for (const Panel& panel : matrix.panels) {
-    for (int64_t column = 0; column < panel.channels; ++column) {
-      pack(weights_of(panel.first_channel + column), matrix, panel, column, kernel.interleave);
+    for (int64_t first = 0; first < panel.channels; first += kColumnsAtOnce) {
+      const int64_t count = std::min(kColumnsAtOnce, panel.channels - first);
+      for (int64_t i = 0; i < count; ++i) {
+        const std::span<const float> weights = weights_of(panel.first_channel + first + i);
+        std::copy_n(weights.data(), weights.size(), &columns[i * pitch]);
+      }
+      pack(columns.data(), count, segment_length, matrix, panel.columns, kernel.interleave,
+           matrix.data.data() + panel.offset + first * kernel.interleave * weight_bytes);
     }
   }
   return matrix;

@@ -50,8 +50,10 @@ struct Panel {
   int64_t first_channel;
   int64_t channels;
   int64_t columns;  // the channels, rounded up to whole vectors
-  int64_t offset;
+  int64_t offset = 0;
 };
+
+std::vector<Panel> cut_into_panels(const Filter& filter, int64_t lanes, int64_t max_columns);
 
 struct PackedMatrix {
   std::vector<Panel> panels;

@@ -60,7 +60,8 @@ BandTasks cut_into_bands(const Convolution& problem, const PackedFilter& filter,
 class GemmStep {
  public:
   GemmStep(const Planner& planner, const Convolution& problem, std::shared_ptr<const PackedFilter> filter)
-      : filter_(std::move(filter)),
+      : kernels_(&planner.kernels()),
+        filter_(std::move(filter)),
         source_(problem.source),
         sink_(planner.kernels(), problem, filter_->float_sums),
         tasks_(cut_into_bands(problem, *filter_, planner.options().threads)),
@@ -78,7 +79,8 @@ class GemmStep {
       row_pitch = columns_.count * pixel_pitch_;
       band_ = workspace_.reserve(problem.rows_read(tasks_.band_size()) * row_pitch);
     }
-    if (!filter_->wide_bias.empty()) wide_sums_ = workspace_.reserve(2 * kSumsBytes);
+    if (!filter_->wide_bias.empty()) scratch_ = workspace_.reserve(2 * kSumsBytes);
+    if (filter_->pairs) scratch_ = workspace_.reserve(filter_->pairs->staged_bytes);
 
     const auto grid = [&](Size2 count, Size2 step) {
       std::vector<int64_t> offsets;
@@ -132,10 +134,12 @@ class GemmStep {
       call.row_offsets = &row_offsets_[done];
       call.rows = std::min(block, pixels.count - done);
       choose_prefetch(call, index, image, pixels.first + done, done == 0);
-      if (filter_->wide_bias.empty()) {
+      if (filter_->pairs) {
+        multiply_paired(*kernels_, *filter_->pairs, index, call, workspace + scratch_);
+      } else if (filter_->wide_bias.empty()) {
         filter_->gemm->run(call);
       } else {
-        multiply_wide(call, panel, reinterpret_cast<double*>(workspace + wide_sums_));
+        multiply_wide(call, panel, reinterpret_cast<double*>(workspace + scratch_));
       }
       sink_.write(call.sums, image, {pixels.first + done, call.rows}, {panel.first_channel, panel.channels});
     }
@@ -186,6 +190,7 @@ class GemmStep {
     });
   }
 
+  const kernels::KernelSet* kernels_;
   std::shared_ptr<const PackedFilter> filter_;
   Image source_;
   std::optional<Stager> stager_;  // none when the source can be read where it is
@@ -202,7 +207,7 @@ class GemmStep {
   WorkspaceLayout workspace_;
   int64_t sums_;
   int64_t band_ = 0;
-  int64_t wide_sums_ = 0;
+  int64_t scratch_ = 0;
 };
 
 }  // namespace
@@ -210,9 +215,17 @@ class GemmStep {
 PackedFilter pack_for_gemm(const kernels::KernelSet& kernels, const Convolution& problem,
                            const Filter& filter, Algorithm algorithm) {
   const TensorType& source = problem.source.type;
+  if (filter.taps() == 1 && filter.groups == 1 && can_multiply_bytes(kernels.pair_gemm, problem, filter)) {
+    if (std::optional<PairedFilter> paired = pair_filter(kernels, filter, source)) {
+      return {.staged = storage_of(source.dtype),
+              .bias = pack_sums(paired->bias, false),
+              .matrix = std::move(paired->matrix),
+              .pairs = std::move(paired->pairs)};
+    }
+  }
   const kernels::GemmKernel* kernel = &kernels.float_gemm;
   if (source.quantized())
-    kernel = can_multiply_bytes(kernels, problem, filter) ? &kernels.byte_gemm : &kernels.word_gemm;
+    kernel = can_multiply_bytes(kernels.byte_gemm, problem, filter) ? &kernels.byte_gemm : &kernels.word_gemm;
   const int64_t segments = algorithm == Algorithm::Direct ? filter.size.height : filter.taps();
   PackedFilter packed = {
       .algorithm = algorithm,
@@ -232,16 +245,17 @@ PackedFilter pack_for_gemm(const kernels::KernelSet& kernels, const Convolution&
   return packed;
 }
 
-bool can_multiply_bytes(const kernels::KernelSet& kernels, const Convolution& problem, const Filter& filter) {
+bool can_multiply_bytes(const kernels::GemmKernel& kernel, const Convolution& problem, const Filter& filter) {
   using Limits = std::numeric_limits<int8_t>;
-  return kernels.byte_gemm.run != nullptr && problem.source.element_bytes() == 1 &&
-         filter.lowest >= Limits::min() && filter.highest <= Limits::max();
+  return kernel.run != nullptr && problem.source.element_bytes() == 1 && filter.lowest >= Limits::min() &&
+         filter.highest <= Limits::max();
 }
 
 Step gemm_step(const Planner& planner, Convolution problem, std::shared_ptr<const PackedFilter> filter) {
   if (is_pointwise(problem)) simplify_pointwise(problem);
   std::string name =
       text("{}:{}", filter->algorithm == Algorithm::Direct ? "DIRECT" : "GEMM", planner.kernels().name);
+  if (filter->pairs) name += ":paired";
   return make_step(std::move(name), GemmStep(planner, problem, std::move(filter)));
 }
 

@@ -16,7 +16,7 @@ using FilterSource = std::function<Filter()>;
 bool winograd_pays(const kernels::KernelSet& kernels, const Convolution& problem, const Filter& filter) {
   constexpr int64_t kLeastChannels = 8;
   constexpr int64_t kLeastPixels = 36;
-  if (can_multiply_bytes(kernels, problem, filter) && !kernels.winograd_beats_bytes) return false;
+  if (can_multiply_bytes(kernels.byte_gemm, problem, filter) && !kernels.winograd_beats_bytes) return false;
   const Size2 size = spatial_size(problem.result.shape());
   return filter.inputs >= kLeastChannels && std::min(size.height, size.width) > 2 &&
          size.height * size.width >= kLeastPixels;

@@ -3,7 +3,6 @@
 // The integer form is exact. Its filter transform is doubled along each axis, so that it has no halves, and
 // fits int16. The sums are then four times the true ones, and are shifted back.
 #include <algorithm>
-#include <array>
 #include <limits>
 
 #include "runtime/layers/convolution.h"
@@ -18,22 +17,17 @@ constexpr int64_t kSide = 4;
 constexpr int64_t kPoints = kSide * kSide;
 constexpr int64_t kKernel = 3;
 
-std::array<float, kSide> transformed(float a, float b, float c, float half) {
-  return {2 * half * a, half * (a + b + c), half * (a - b + c), 2 * half * c};
-}
-
-// From [y][x][input] to [point][input].
-void transform_filter(std::span<const float> weights, int64_t inputs, float half, std::span<float> points) {
-  for (int64_t input = 0; input < inputs; ++input) {
-    const auto column = [&](int64_t x) {
-      const float* top = &weights[x * inputs + input];
-      return transformed(top[0], top[kKernel * inputs], top[2 * kKernel * inputs], half);
-    };
-    const std::array columns = {column(0), column(1), column(2)};
-    for (int64_t y = 0; y < kSide; ++y) {
-      const std::array row = transformed(columns[0][y], columns[1][y], columns[2][y], half);
-      for (int64_t x = 0; x < kSide; ++x) points[(y * kSide + x) * inputs + input] = row[x];
-    }
+// Makes four runs of values from three, each run `count` long.
+void transform_runs(const float* from, int64_t count, float half, float* to) {
+#pragma omp simd
+  for (int64_t i = 0; i < count; ++i) {
+    const float a = from[i];
+    const float b = from[count + i];
+    const float c = from[2 * count + i];
+    to[i] = 2 * half * a;
+    to[count + i] = half * (a + b + c);
+    to[2 * count + i] = half * (a - b + c);
+    to[3 * count + i] = 2 * half * c;
   }
 }
 
@@ -197,9 +191,15 @@ PackedFilter pack_for_winograd(const kernels::KernelSet& kernels, const Convolut
                                const Filter& filter) {
   const bool floats = !problem.source.type.quantized();
   const kernels::GemmKernel& kernel = floats ? kernels.float_gemm : kernels.word_gemm;
+  std::vector<float> rows(kSide * kKernel * filter.inputs);
   std::vector<float> points(kPoints * filter.inputs);
   const auto points_of = [&](int64_t output) {
-    transform_filter(filter.channel(output), filter.inputs, floats ? 0.5F : 1, points);
+    const float half = floats ? 0.5F : 1;
+    transform_runs(filter.channel(output).data(), kKernel * filter.inputs, half, rows.data());
+    for (int64_t y = 0; y < kSide; ++y) {
+      transform_runs(&rows[y * kKernel * filter.inputs], filter.inputs, half,
+                     &points[y * kSide * filter.inputs]);
+    }
     return std::span<const float>(points);
   };
   return {.algorithm = Algorithm::Winograd,

@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 
 #include <algorithm>
+#include <cstring>
 #include <map>
 #include <new>
 #include <set>
@@ -73,13 +74,13 @@ Bytes::Bytes(int64_t count) {
   constexpr int64_t kHugePage = int64_t{1} << 21;
   const int64_t alignment = count >= kHugePage / 2 ? kHugePage : kCacheLine;
   const int64_t size = round_up(count + kernels::kSlack, alignment);
-  block_.reset(std::calloc(size + alignment, 1));
+  block_.reset(std::aligned_alloc(alignment, size));
   if (!block_) throw std::bad_alloc();
-  const auto address = reinterpret_cast<intptr_t>(block_.get());
-  data_ = static_cast<std::byte*>(block_.get()) + (round_up(address, alignment) - address);
+  data_ = static_cast<std::byte*>(block_.get());
 #ifdef MADV_HUGEPAGE
   if (alignment == kHugePage) madvise(data_, size, MADV_HUGEPAGE);
 #endif
+  std::memset(data_, 0, count + kernels::kSlack);
 }
 
 void Buffer::use_in(size_t step) {

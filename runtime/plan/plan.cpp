@@ -39,7 +39,7 @@ View plan_reference(Planner& planner, const Node& node) {
     }
     const Array value =
         within(describe(node), [&] { return reference::evaluate(node.op, operands, result.type, rounding); });
-    std::ranges::copy(value.bytes(), result.address.get());
+    std::copy_n(value.bytes().data(), value.bytes().size(), result.address.get());
   };
   planner.add({.algorithm = "REFERENCE", .run = run}, views);
   return result;

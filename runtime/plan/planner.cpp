@@ -33,7 +33,7 @@ View Planner::constant(const Array& value) {
   const Array plain = value.in_layout({});
   View view = allocate(plain.type(), plain_order(plain.type().rank()));
   view.address.buffer->data = plan_.constants_.emplace_back(view.address.buffer->bytes).data();
-  std::ranges::copy(plain.bytes(), view.address.get());
+  std::copy_n(plain.bytes().data(), plain.bytes().size(), view.address.get());
   return view;
 }
 

@@ -1,9 +1,9 @@
-// AVX2 with FMA. Bytes are widened to 16 bits before they are multiplied, since vpmaddubsw saturates.
+// AVX2 with FMA.
 #include <immintrin.h>
 
 #include "runtime/kernels/common_set.h"
-#include "runtime/kernels/gemm.h"
 #include "runtime/kernels/kernel_sets.h"
+#include "runtime/x86/products.h"
 
 namespace qport::kernels {
 namespace {
@@ -20,6 +20,10 @@ struct Avx2 {
   static Floats gather(const float* table, Ints at) {
     return _mm256_i32gather_ps(table, __m256i(at), sizeof(float));
   }
+
+  static Ints multiply_words(Ints a, Ints b) { return Ints(_mm256_madd_epi16(__m256i(a), __m256i(b))); }
+  static Ints multiply_bytes(Ints a, Ints b) { return Ints(_mm256_maddubs_epi16(__m256i(a), __m256i(b))); }
+  static Ints shuffle_bytes(Ints a, Ints b) { return Ints(_mm256_shuffle_epi8(__m256i(a), __m256i(b))); }
 
   static Ints high_product(Ints a, Ints b) {
     const __m256i half = _mm256_set1_epi64x(1 << 30);
@@ -76,19 +80,14 @@ struct Avx2 {
   }
 };
 
-struct WordProduct : BroadcastProduct<Avx2, uint32_t, int16_t, Storage::S16> {
-  static constexpr int kRows[] = {8, 6};
-  static Sum multiply_add(Sum sum, Sum a, Sum b) {
-    return sum + Sum(_mm256_madd_epi16(__m256i(a), __m256i(b)));
-  }
-};
-
 }  // namespace
 
 KernelSet avx2_set() {
   KernelSet set = common_set<Avx2>("avx2");
   set.float_gemm = Gemm<FloatProduct<Avx2, 8, 6, 4>>::kernel();
-  set.word_gemm = Gemm<WordProduct>::kernel();
+  set.word_gemm = Gemm<WordProduct<Avx2, 8, 6>>::kernel();
+  set.pair_gemm = Gemm<PairProduct<Avx2, 8, 4>>::kernel();
+  set.shuffle = shuffle_rows<Avx2>;
   return set;
 }
 

@@ -1,9 +1,9 @@
-// AVX-512 as on Skylake. Bytes are widened to 16 bits before they are multiplied, since vpmaddubsw saturates.
+// AVX-512 as on Skylake: the F, BW, DQ and VL extensions.
 #include <immintrin.h>
 
 #include "runtime/kernels/common_set.h"
-#include "runtime/kernels/gemm.h"
 #include "runtime/kernels/kernel_sets.h"
+#include "runtime/x86/products.h"
 
 namespace qport::kernels {
 namespace {
@@ -20,6 +20,10 @@ struct Avx512 {
   static Floats gather(const float* table, Ints at) {
     return _mm512_i32gather_ps(__m512i(at), table, sizeof(float));
   }
+
+  static Ints multiply_words(Ints a, Ints b) { return Ints(_mm512_madd_epi16(__m512i(a), __m512i(b))); }
+  static Ints multiply_bytes(Ints a, Ints b) { return Ints(_mm512_maddubs_epi16(__m512i(a), __m512i(b))); }
+  static Ints shuffle_bytes(Ints a, Ints b) { return Ints(_mm512_shuffle_epi8(__m512i(a), __m512i(b))); }
 
   static Ints high_product(Ints a, Ints b) {
     const __m512i half = _mm512_set1_epi64(1 << 30);
@@ -73,19 +77,14 @@ struct Avx512 {
   }
 };
 
-struct WordProduct : BroadcastProduct<Avx512, uint32_t, int16_t, Storage::S16> {
-  static constexpr int kRows[] = {8, 8, 8, 6};
-  static Sum multiply_add(Sum sum, Sum a, Sum b) {
-    return sum + Sum(_mm512_madd_epi16(__m512i(a), __m512i(b)));
-  }
-};
-
 }  // namespace
 
 KernelSet avx512_set() {
   KernelSet set = common_set<Avx512>("avx512");
   set.float_gemm = Gemm<FloatProduct<Avx512, 8, 8, 8, 6>>::kernel();
-  set.word_gemm = Gemm<WordProduct>::kernel();
+  set.word_gemm = Gemm<WordProduct<Avx512, 8, 8, 8, 6>>::kernel();
+  set.pair_gemm = Gemm<PairProduct<Avx512, 8, 8>>::kernel();
+  set.shuffle = shuffle_rows<Avx512>;
   return set;
 }
 

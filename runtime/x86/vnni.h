@@ -25,6 +25,7 @@ KernelSet with_vnni(KernelSet set, const char* name) {
   set.name = name;
   set.byte_gemm = Gemm<VnniByteProduct<Dots>>::kernel();
   set.word_gemm = Gemm<VnniWordProduct<Dots>>::kernel();
+  set.pair_gemm = {};
   return set;
 }
 

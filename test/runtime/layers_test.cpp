@@ -1,4 +1,5 @@
 // Every convolution algorithm against the reference, on seeded random layers and on the worst cases.
+#include <algorithm>
 #include <catch2/catch.hpp>
 
 #include "ir/geometry.h"
@@ -188,12 +189,44 @@ TEST_CASE("dense layers equal the reference", "[kernels]") {
 TEST_CASE("no pair of products saturates and no sum overflows", "[kernels]") {
   const DataType type = GENERATE(QS8, QU8, QS16);
   check_extremes(type, {3, 2, 1, 1}, 1, 0, "gemm");
+  check_extremes(type, {3, 64, 1, 1}, 1, 0, "gemm");
   check_extremes(type, {3, 700, 3, 3}, 1, 1 << 30, "direct");
   check_extremes(type, {3, 700, 3, 3}, 1, 1 << 30, "winograd");
   // Four times this filter's sums would not fit 32 bits.
   REQUIRE_THAT(check_extremes(type, {1, 2000, 3, 3}, 1, 1, "winograd"), !Contains("WINOGRAD"));
   // A float cannot hold this bias exactly.
   check_extremes(type, {5, 1, 5, 5}, 5, (1 << 30) + 63, {});
+}
+
+TEST_CASE("bytes are multiplied in pairs only where those cannot saturate", "[kernels]") {
+  std::string algorithms;
+  for_seeds(60, [&](Random& random) {
+    const int64_t inputs = pick<int64_t>(random, {32, 47, 96, 130, 300, 1100});
+    // Bell-shaped weights, as in a trained layer. The wider the bell, the more channels find no partner.
+    const auto spread = static_cast<int>(random.integer(25, 60));
+    std::vector<int64_t> codes(random_channels(random) * inputs);
+    const int64_t lowest = random.coin() ? -127 : -128;
+    for (int64_t& code : codes) {
+      code = std::clamp<int64_t>(
+          random.integer(-spread, spread) + random.integer(-spread, spread) + random.integer(-spread, spread),
+          lowest, 127);
+    }
+    Graph graph;
+    Builder build(graph);
+    const TensorId source =
+        random_input(build, random, pick(random, {QS8, QU8}), {1, inputs, random.integer(1, 8), 7});
+    const ConvBias op = {
+        .window = {.strides = random_size(random, 2), .pads = random_pads(random, random.integer(0, 1))}};
+    const Array filter = Array::integers({QS8, {std::ssize(codes) / inputs, inputs, 1, 1}}, codes);
+    build.output("sums", build.layer(op, source, filter, {}, Encoding{F32}));
+    // Codes near the ends of the range are the ones that would saturate.
+    std::vector<Array> samples = random_inputs(random, graph);
+    const auto sign = static_cast<uint8_t>(samples[0].dtype() == QS8 ? 0x80 : 0);
+    for (uint8_t& code : samples[0].mutable_values<uint8_t>())
+      code = pick<uint8_t>(random, {0, 255, code}) ^ sign;
+    algorithms += check_against_reference(graph, samples, Match::Exactly);
+  });
+  if (algorithms.find("avx2") != std::string::npos) REQUIRE_THAT(algorithms, Contains("avx2:paired"));
 }
 
 TEST_CASE("a window that is nearly all padding is not staged", "[kernels]") {
