@@ -123,8 +123,7 @@ int64_t NpyFile::integer_at(int64_t element) const {
 
 void NpyFile::read(int64_t first, std::span<float> values) const {
   if (kind_ == 'f' && width_ == sizeof(float) && !big_endian_ && !column_major_) {
-    std::ranges::copy(data_.subspan(first * width_, values.size_bytes()),
-                      std::as_writable_bytes(values).begin());
+    if (!values.empty()) std::memcpy(values.data(), &data_[first * width_], values.size_bytes());
     return;
   }
   for (float& value : values) value = static_cast<float>(real_at(first++));

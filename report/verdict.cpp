@@ -48,14 +48,14 @@ std::string evidence(const ModelResult& model) {
                                      std::abs(drop), model.classes->drop_margin()));
   }
   if (model.classes)
-    facts.push_back(text("{} of the answers are the same", percent_text(model.classes->agreement.percent())));
+    facts.push_back(text("{} of answers agree", percent_text(model.classes->agreement.percent())));
   const auto map = std::ranges::find_if(
       model.outputs, [](const OutputResult& output) { return output.map_rule.has_value(); });
   if (map != model.outputs.end())
-    facts.push_back(text("{} of the pixels keep their class", percent_text(map->map.pixels.percent())));
+    facts.push_back(text("{} of pixels keep their class", percent_text(map->map.pixels.percent())));
   const double sqnr_db = model.worst_sqnr_db();
   facts.push_back(sqnr_db == kIdenticalDb ? "the outputs are identical"
-                                          : text("the lowest SQNR is {}", decibel_text(sqnr_db)));
+                                          : text("lowest SQNR {}", decibel_text(sqnr_db)));
   return join(facts, "; ");
 }
 

@@ -20,7 +20,7 @@ constexpr double kMarkGapPercent = 7;
 
 // Error grows upward, so SQNR falls.
 struct ErrorAxis {
-  double top_db = 10;
+  double top_db = 20;
   double bottom_db = 40;
 
   explicit ErrorAxis(const std::vector<LayerResult>& layers) {

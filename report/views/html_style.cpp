@@ -7,13 +7,13 @@ std::string_view style_sheet() {
 :root {
   color-scheme: light dark;
   --page: #f4f5f7; --card: #fff; --ink: #1b2330; --faint: #5d6879; --rule: #e1e5eb; --tint: #eef2f8;
-  --line: #1d4fb8; --bar: #a9bfe6; --hot: #c8402f; --clip: #d98a12;
+  --line: #1d4fb8; --bar: #a9bfe6; --hot: #8257c9; --clip: #d98a12;
   --good: #1a7f4b; --fair: #a86400; --poor: #c8402f;
 }
 @media (prefers-color-scheme: dark) {
   :root {
     --page: #12161c; --card: #1b212b; --ink: #e4e9f0; --faint: #9aa6b8; --rule: #2f3846; --tint: #242d3b;
-    --line: #8ab4ff; --bar: #41598a; --hot: #ff8373; --clip: #f0ad45;
+    --line: #8ab4ff; --bar: #41598a; --hot: #bb9af7; --clip: #f0ad45;
     --good: #55cb8f; --fair: #f0ad45; --poor: #ff8373;
   }
 }
@@ -89,7 +89,6 @@ img { display: block; width: 100%; aspect-ratio: 1; object-fit: contain; border-
   table { font-size: 13px; }
   th, td { padding: 5px 6px; }
   table.layers :is(th, td):is(:nth-child(3), :nth-child(4)) { display: none; }
-  .summary td { white-space: normal; overflow-wrap: normal; }
 }
 )css";
 }

@@ -61,7 +61,8 @@ Table summary_table(const Comparison& comparison) {
 
 std::string summary_note(const Comparison& comparison) {
   return text(
-      "{} samples.{} Latency is from qport's runtime on one thread of this computer ({}), not from a phone.",
+      "{} samples.{} All ran in qport's runtime on this computer ({}), not on a phone; latency is for one "
+      "thread.",
       comparison.samples, comparison.reference().classes ? " Intervals are 95%." : "", comparison.isa);
 }
 
