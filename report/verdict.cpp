@@ -13,6 +13,7 @@ constexpr double kGoodDrop = 1;  // points of top-1
 constexpr double kPoorDrop = 5;
 constexpr double kGoodAgreement = 90;  // percent
 constexpr double kPoorAgreement = 70;
+constexpr int64_t kFewestAnswers = 50;
 constexpr double kGoodOverlap = 85;  // percent of mean IoU
 constexpr double kPoorOverlap = 50;
 
@@ -67,11 +68,12 @@ std::string_view grade_name(Grade grade) {
 }
 
 void judge(ModelResult& model, const CompareOptions& options) {
+  // A few answers may all agree, or one differ, by luck.
+  const bool by_classes = model.classes && model.classes->agreement.trials >= kFewestAnswers;
   for (const OutputResult& output : model.outputs) {
-    const bool holds_classes = model.classes && &output == &model.outputs.front();
-    model.grade = std::max(
-        model.grade,
-        grade_output(output, holds_classes ? std::optional(grade_classes(*model.classes)) : std::nullopt));
+    std::optional<Grade> by_answers;
+    if (by_classes && &output == &model.outputs.front()) by_answers = grade_classes(*model.classes);
+    model.grade = std::max(model.grade, grade_output(output, by_answers));
   }
   constexpr std::array<std::string_view, 3> kOutcomes = {"stays close to", "drifts from", "is far from"};
   model.verdict = text("{} {} the reference: {}.", model.name, kOutcomes.at(static_cast<size_t>(model.grade)),

@@ -192,6 +192,13 @@ TEST_CASE("a classifier's top-1, agreement and changed samples are counted") {
   CHECK_THROWS_WITH(compare_on(noise(), {chain({}), chain({})}, {.max_drop = 1}), Contains("needs labels"));
 }
 
+TEST_CASE("a few answers that agree do not make a noisy model good") {
+  const Array red = Array::floats({1, 3, 2, 2}, {9, 9, 9, 9, 0, 0, 0, 0, 0, 0, 0, 0});
+  const Comparison comparison = compare_on(red, {biased_means({0, 0, 0}), biased_means({0, 2, 0})});
+  CHECK(comparison.models[1].classes->agreement.percent() == 100);
+  CHECK(comparison.grade == Grade::Fair);
+}
+
 TEST_CASE("the other channel order is suggested when the reference scores poorly") {
   const test::ScratchFolder folder;
   write_colour_classes(folder.path());
