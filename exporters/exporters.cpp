@@ -53,6 +53,27 @@ void require_quantized_for(const Graph& graph, std::string_view target, std::opt
           quantized_nodes(graph), graph.api_level.value_or(0), api_level.value_or(0));
 }
 
+// An app's own folder may well hold a main.c or a CMakeLists.txt.
+void require_nothing_lost(const Path& folder, const std::vector<ExportedFile>& files) {
+  if (looks_like_export(folder)) return;
+  for (const ExportedFile& file : files) {
+    std::error_code ignored;
+    require(!std::filesystem::exists(folder / file.name, ignored),
+            "{}: it would be replaced, and is not part of an earlier export; export to a folder of its own",
+            (folder / file.name).string());
+  }
+}
+
+// A float rewrite moves a value by its last bit, which the next integer layer may round into a whole step. An
+// integer model that needed one is therefore held against the graph that was written.
+double validate(const Graph& graph, const Graph& written, const Graph& read_back) {
+  if (!has_quantized_tensors(graph) || written.nodes.size() == graph.nodes.size()) {
+    return check_read_back(graph, read_back);
+  }
+  check_read_back(written, read_back);
+  return measure_read_back(graph, read_back);
+}
+
 }  // namespace
 
 TargetRules target_rules(std::string_view target, std::optional<int> api_level) {
@@ -73,8 +94,7 @@ void lower_for_target(Graph& graph, const TargetRules& rules) {
 ExportResult export_for_target(const Graph& graph, std::string_view target_name, std::optional<int> api_level,
                                const Path& folder) {
   const Target& target = find_target(target_name);
-  const bool quantized = has_quantized_tensors(graph);
-  if (quantized) require_quantized_for(graph, target.name, api_level);
+  if (has_quantized_tensors(graph)) require_quantized_for(graph, target.name, api_level);
   const TargetRules rules =
       target_rules(target.name, !api_level && graph.target == target.name ? graph.api_level : api_level);
 
@@ -82,6 +102,7 @@ ExportResult export_for_target(const Graph& graph, std::string_view target_name,
   const Graph written = fully_rewritten(graph, target, rules);
   std::vector<ExportedFile> files = target.write(written, rules, manifest);
   files.push_back({std::string(kManifestFile), to_json(manifest)});
+  require_nothing_lost(folder, files);
 
   ExportResult result;
   StagedOutput staged(folder);
@@ -89,9 +110,7 @@ ExportResult export_for_target(const Graph& graph, std::string_view target_name,
     write_file(staged.path() / file.name, file.content);
     result.files.push_back(file.name);
   }
-  // A float rewrite moves a value by its last bit, which the next integer layer may round into a whole step.
-  // So an integer model is held against the graph that was written, which it must equal.
-  result.worst_sqnr_db = compare_read_back(quantized ? written : graph, read_export(staged.path()));
+  result.worst_sqnr_db = validate(graph, written, read_export(staged.path()));
   staged.commit();
   return result;
 }

@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "ir/geometry.h"
+#include "support/limits.h"
 #include "support/messages.h"
 
 namespace qport {
@@ -107,6 +108,7 @@ std::vector<Slice> equal_parts(const Shape& input, int64_t axis, int64_t count) 
   axis = normalize_axis(axis, input.size());
   require(count > 0 && count <= input[axis] && input[axis] % count == 0,
           "axis {} of {} cannot be cut into {} equal parts", axis, to_string(input), count);
+  require(static_cast<size_t>(count) <= kMaxNodes, "it makes {} parts; the limit is {}", count, kMaxNodes);
   const int64_t size = input[axis] / count;
   std::vector<Slice> parts;
   for (int64_t i = 0; i < count; ++i) parts.push_back({{axis}, {i * size}, {(i + 1) * size}, {1}});

@@ -39,13 +39,16 @@ struct Difference {
   double signal = 0;
   double noise = 0;
   double changed = 0;
+  double count = 0;
+
+  double sqnr() const { return noise == 0 ? kInfinity : 10 * std::log10(signal / noise); }
 };
 
 Difference difference(const Array& expected_values, const Array& actual_values) {
   const Array expected = dequantize(expected_values);
   const Array actual = dequantize(actual_values);
-  Difference sum;
-  for (int64_t i = 0; i < expected.elements(); ++i) {
+  Difference sum = {.count = static_cast<double>(expected.elements())};
+  for (size_t i = 0; i < expected.values<float>().size(); ++i) {
     const double wanted = expected.values<float>()[i];
     const double found = actual.values<float>()[i];
     // The seeded input may lie outside the domain of a root or a logarithm.
@@ -57,31 +60,43 @@ Difference difference(const Array& expected_values, const Array& actual_values) 
   return sum;
 }
 
-}  // namespace
-
-double compare_read_back(const Graph& model, const Graph& read_back) {
+// One for each output.
+std::vector<Difference> differences(const Graph& model, const Graph& read_back) {
   std::vector<Array> inputs;
   for (const Port& port : model.inputs) {
     inputs.push_back(seeded_input(model.type(port.tensor), model.preprocessing));
   }
   const std::vector<Array> expected = Session(model).run(inputs);
   const std::vector<Array> actual = Session(read_back).run(inputs);
+  std::vector<Difference> found;
+  for (size_t i = 0; i < expected.size(); ++i) found.push_back(difference(expected[i], actual[i]));
+  return found;
+}
 
-  double worst = kInfinity;
-  for (size_t i = 0; i < expected.size(); ++i) {
-    const Difference found = difference(expected[i], actual[i]);
-    const double sqnr = found.noise == 0 ? kInfinity : 10 * std::log10(found.signal / found.noise);
-    const auto count = static_cast<double>(expected[i].elements());
-    const bool agrees = expected[i].dtype() == DataType::F32
-                            ? sqnr >= kLeastSqnr || std::sqrt(found.noise / count) <= kNegligibleError
-                            : found.changed <= kMostChangedIntegers * count;
+double worst_sqnr(const std::vector<Difference>& outputs) {
+  return std::ranges::min(outputs, {}, &Difference::sqnr).sqnr();
+}
+
+}  // namespace
+
+double measure_read_back(const Graph& model, const Graph& read_back) {
+  return worst_sqnr(differences(model, read_back));
+}
+
+double check_read_back(const Graph& model, const Graph& read_back) {
+  const std::vector<Difference> outputs = differences(model, read_back);
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    const Difference& found = outputs[i];
+    const bool agrees =
+        model.type(model.outputs[i].tensor).dtype == DataType::F32
+            ? found.sqnr() >= kLeastSqnr || std::sqrt(found.noise / found.count) <= kNegligibleError
+            : found.changed <= kMostChangedIntegers * found.count;
     require(agrees,
             "when the export is read back, output '{}' agrees with the model to only {:.1f} dB, where {} are "
             "required; cut the model with --outputs to find the node at which they part",
-            model.outputs[i].name, sqnr, kLeastSqnr);
-    worst = std::min(worst, sqnr);
+            model.outputs[i].name, found.sqnr(), kLeastSqnr);
   }
-  return worst;
+  return worst_sqnr(outputs);
 }
 
 }  // namespace qport

@@ -55,6 +55,17 @@ TEST_CASE("all the nodes that a target lacks are named at once, and nothing is w
   CHECK(std::filesystem::is_empty(scratch.path()));
 }
 
+TEST_CASE("an export replaces an earlier one, but not a user's own files", "[targets]") {
+  const ScratchFolder scratch;
+  export_for_target(classifier(), "hiai", {}, scratch / "out");
+  export_for_target(classifier(), "nnapi", {}, scratch / "out");
+  CHECK(read_export(scratch / "out").target == "nnapi");
+
+  write_file(scratch / "app/main.c", "mine");
+  CHECK_THROWS_WITH(export_for_target(classifier(), "nnapi", {}, scratch / "app"), Contains("main.c"));
+  CHECK(content_of(scratch / "app/main.c") == "mine");
+}
+
 TEST_CASE("unknown targets and API levels are refused", "[targets]") {
   CHECK_THROWS_WITH(target_rules("coreml"), Contains("nnapi, hiai"));
   CHECK_THROWS_WITH(target_rules("nnapi", 28), Contains("28") && Contains("29"));
@@ -67,9 +78,8 @@ TEST_CASE("the read-back check refuses an export that computes something else", 
     return make_model(
         [&](Net& net) { return std::vector{net.binary(BinaryKind::Mul, net.x, net.scalar(factor))}; });
   };
-  CHECK(compare_read_back(scaled(1), scaled(1.00001F)) == Approx(100).margin(0.5));
-  CHECK_THROWS_WITH(compare_read_back(scaled(1), scaled(1.01F)),
-                    Contains("'result0'") && Contains("40.0 dB"));
+  CHECK(check_read_back(scaled(1), scaled(1.00001F)) == Approx(100).margin(0.5));
+  CHECK_THROWS_WITH(check_read_back(scaled(1), scaled(1.01F)), Contains("'result0'") && Contains("40.0 dB"));
 }
 
 TEST_CASE("a damaged export is refused by file", "[targets]") {

@@ -1,6 +1,7 @@
 // The calls that compile and run a model. An app may pass weights, settings and sizes as inputs, so the model
 // becomes a graph only at execution; the session is kept for as long as those stay the same.
 #include <algorithm>
+#include <cstring>
 #include <mutex>
 
 #include "exporters/nnapi/host/library.h"
@@ -163,7 +164,7 @@ void compute(ANeuralNetworksExecution& execution) {
       throw Failure(ANEURALNETWORKS_OUTPUT_INSUFFICIENT_SIZE,
                     text("output {} needs {} bytes", i, bytes.bytes().size()));
     }
-    std::ranges::copy(bytes.bytes(), output.buffer.begin());
+    std::memcpy(output.buffer.data(), bytes.bytes().data(), bytes.bytes().size());
   }
 }
 
