@@ -19,12 +19,27 @@ const fuzz::Reader& chosen_reader() {
   return *found;
 }
 
+bool reading = false;  // libFuzzer's own tables are not limited
+
 // A few bytes may describe a legal tensor of 2 GiB, and filling it would take the fuzzer's time.
 void* allocate(size_t bytes, size_t alignment) {
   constexpr size_t kLargestAllocation = size_t{16} << 20;
   void* memory = nullptr;
-  if (bytes > kLargestAllocation || posix_memalign(&memory, alignment, bytes) != 0) throw std::bad_alloc();
+  if (reading && bytes > kLargestAllocation) throw std::bad_alloc();
+  if (posix_memalign(&memory, alignment, bytes) != 0) throw std::bad_alloc();
   return memory;
+}
+
+// Any other exception is a finding.
+bool accepts(const fuzz::Reader& reader, std::string_view content) {
+  try {
+    reader.read(content);
+    return true;
+  } catch (const Refusal&) {
+    return false;
+  } catch (const std::bad_alloc&) {
+    return false;
+  }
 }
 
 }  // namespace
@@ -52,13 +67,9 @@ extern "C" int LLVMFuzzerInitialize(int* count, char*** arguments) {
 extern "C" int LLVMFuzzerTestOneInput(const char* content, size_t size) {
   static const fuzz::Reader& reader = chosen_reader();
   const test::Warnings silenced;
-  try {
-    reader.read({content, size});
-  } catch (const Refusal&) {
-    return 0;
-  } catch (const std::bad_alloc&) {
-    return 0;
-  }
+  reading = true;
+  accepts(reader, {content, size});
+  reading = false;
   return 0;
 }
 // NOLINTEND(readability-identifier-naming, bugprone-reserved-identifier)
