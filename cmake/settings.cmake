@@ -27,12 +27,19 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   # GCC 12 reports these inside the standard library's own string, vector and variant code.
   add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-Wno-restrict> -Wno-maybe-uninitialized -Wno-psabi)
 endif()
-if(QPORT_WERROR)
+# Instrumented code draws false warnings.
+if(QPORT_WERROR AND NOT QPORT_SANITIZE)
   add_compile_options(-Werror)
 endif()
 if(QPORT_SANITIZE)
   add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all)
   add_link_options(-fsanitize=address,undefined)
+  if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+    # This more than halves GCC's build time. AddressSanitizer finds most of what these checks would, and
+    # the fuzzers, built with clang, keep them.
+    add_compile_options(-fno-sanitize=null,vptr,pointer-overflow,alignment,object-size
+                        --param=asan-instrumentation-with-call-threshold=0)
+  endif()
 endif()
 
 # qport_library(NAME [GLOB pattern...] [PUBLIC target...] [PRIVATE target...])

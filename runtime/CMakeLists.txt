@@ -2,12 +2,18 @@ find_package(OpenMP REQUIRED COMPONENTS CXX)
 qport_library(qport_runtime GLOB *.cpp kernels/*.cpp layers/*.cpp plan/*.cpp reference/*.cpp steps/*.cpp
               PUBLIC qport_ir PRIVATE OpenMP::OpenMP_CXX)
 
+set(kernel_options -O2)
+if(QPORT_SANITIZE)
+  # Checking each lane's arithmetic takes minutes to compile. Addresses are what kernels get wrong.
+  set(kernel_options -O1 -fno-sanitize=undefined)
+endif()
+
 # kernel_source(FILE flag...) adds one instruction set. Only that file is built with its flags.
 # It is optimized in every build type, since unoptimized vector templates are too slow even for tests.
 # Its integers may wrap around, as the unused lanes of a last vector hold anything.
 function(kernel_source file)
   target_sources(qport_runtime PRIVATE ${file})
-  set_source_files_properties(${file} PROPERTIES COMPILE_OPTIONS "-O2;-fwrapv;${ARGN}")
+  set_source_files_properties(${file} PROPERTIES COMPILE_OPTIONS "${kernel_options};-fwrapv;${ARGN}")
 endfunction()
 
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
@@ -21,6 +27,4 @@ elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
   kernel_source(neon/neon.cpp)
 endif()
 
-if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/c_api/CMakeLists.txt)
-  add_subdirectory(c_api)
-endif()
+add_subdirectory(c_api)

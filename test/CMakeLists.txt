@@ -2,7 +2,7 @@
 
 find_path(CATCH2_INCLUDE_DIR catch2/catch.hpp REQUIRED)
 # Tests spend their time in the libraries, so they are built for build speed.
-add_compile_options(-O0 -idirafter${CATCH2_INCLUDE_DIR})
+add_compile_options($<$<CONFIG:Release>:-O0> -idirafter${CATCH2_INCLUDE_DIR})
 add_compile_definitions(CATCH_CONFIG_FAST_COMPILE)
 
 qport_library(qport_test_common GLOB common/*.cpp PUBLIC qport_ir)

@@ -1,8 +1,9 @@
-qport_test(runtime qport_runtime $<TARGET_NAME_IF_EXISTS:qport_c_api>)
+qport_test(runtime qport_runtime qport_c_api)
 
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   find_path(SIMDE_INCLUDE_DIR simde/x86/avx512/dpbusd.h REQUIRED)
-  set_source_files_properties(emulated_vnni.cpp PROPERTIES COMPILE_OPTIONS "-O2;-mavx2;-mfma")
+  get_directory_property(kernel_options DIRECTORY ${PROJECT_SOURCE_DIR}/runtime DEFINITION kernel_options)
+  set_source_files_properties(emulated_vnni.cpp PROPERTIES COMPILE_OPTIONS "${kernel_options};-mavx2;-mfma")
 endif()
 
 add_test(NAME kernel_symbols
