@@ -25,6 +25,7 @@ install(DIRECTORY ${PROJECT_BINARY_DIR}/nnapi-host/include DESTINATION lib/qport
 install(DIRECTORY data/fashion examples DESTINATION ${CMAKE_INSTALL_DATADIR}/qport)
 install(FILES data/README.md DESTINATION ${CMAKE_INSTALL_DATADIR}/qport)
 install(DIRECTORY docs TYPE DOC)
+install(FILES README.md TYPE DOC)
 install(FILES scripts/completion.bash RENAME qport DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions)
 
 set(CPACK_GENERATOR DEB)

@@ -247,7 +247,7 @@ TensorId lrn(OnnxNode& node) {
   return node.build.add(op, {node.input()});
 }
 
-constexpr OperatorEntry kOperators[] = {
+constexpr OperatorEntry kLayerOperators[] = {
     {"Attention", attention},
     {"AveragePool", pool<PoolKind::Average>},
     {"BatchNormalization", batch_norm},
@@ -268,6 +268,6 @@ constexpr OperatorEntry kOperators[] = {
 
 }  // namespace
 
-std::span<const OperatorEntry> layer_operators() { return kOperators; }
+std::span<const OperatorEntry> layer_operators() { return kLayerOperators; }
 
 }  // namespace qport::onnx_import

@@ -210,7 +210,7 @@ TensorId softmax(OnnxNode& node) {
   return lower::reshape(build, build.add(op, {lower::merge_axes(build, node.input(), op.axis, -1)}), shape);
 }
 
-constexpr OperatorEntry kOperators[] = {
+constexpr OperatorEntry kMathOperators[] = {
     {"Abs", absolute},
     {"Add", binary<BinaryKind::Add>},
     {"And", binary<BinaryKind::Min>},
@@ -277,6 +277,6 @@ constexpr OperatorEntry kOperators[] = {
 
 }  // namespace
 
-std::span<const OperatorEntry> math_operators() { return kOperators; }
+std::span<const OperatorEntry> math_operators() { return kMathOperators; }
 
 }  // namespace qport::onnx_import

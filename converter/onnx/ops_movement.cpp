@@ -198,7 +198,7 @@ TensorId space_to_depth(OnnxNode& node) {
   return channels_first(node) ? node.build.add(ChannelShuffle{block * block}, {result}) : result;
 }
 
-constexpr OperatorEntry kOperators[] = {
+constexpr OperatorEntry kMovementOperators[] = {
     {"Concat", concat, OnCodes::Selects},
     {"DepthToSpace", depth_to_space, OnCodes::Selects},
     {"Expand", expand, OnCodes::Selects},
@@ -219,6 +219,6 @@ constexpr OperatorEntry kOperators[] = {
 
 }  // namespace
 
-std::span<const OperatorEntry> movement_operators() { return kOperators; }
+std::span<const OperatorEntry> movement_operators() { return kMovementOperators; }
 
 }  // namespace qport::onnx_import

@@ -186,7 +186,7 @@ TensorId pooled(OnnxNode& node, std::string_view type) {
   return node.build.transpose(codes, {0, 2, 3, 1});
 }
 
-constexpr OperatorEntry kOperators[] = {
+constexpr OperatorEntry kQuantizedOperators[] = {
     {"DequantizeLinear", dequantize_linear, OnCodes::Knows},
     {"QLinearConv", qlinear_conv, OnCodes::Knows},
     {"QLinearMatMul", qlinear_matmul, OnCodes::Knows},
@@ -212,7 +212,7 @@ constexpr OperatorEntry kOperators[] = {
 
 }  // namespace
 
-std::span<const OperatorEntry> quantized_operators() { return kOperators; }
+std::span<const OperatorEntry> quantized_operators() { return kQuantizedOperators; }
 
 TensorId codes_as_numbers(Importer& build, TensorId codes) {
   const TensorType type = build.type(codes);

@@ -130,13 +130,13 @@ TensorId resize(OnnxNode& node) {
   return resize_axes(build, node.input(), op, whole.value_or(Target{factors, sizes}));
 }
 
-constexpr OperatorEntry kOperators[] = {
+constexpr OperatorEntry kResizeOperators[] = {
     {"Resize", resize, OnCodes::Selects},
     {"Upsample", upsample, OnCodes::Selects},
 };
 
 }  // namespace
 
-std::span<const OperatorEntry> resize_operators() { return kOperators; }
+std::span<const OperatorEntry> resize_operators() { return kResizeOperators; }
 
 }  // namespace qport::onnx_import

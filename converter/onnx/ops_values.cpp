@@ -89,7 +89,7 @@ TensorId branch(OnnxNode& node) {
   return build.tensor(body->outputs.front());
 }
 
-constexpr OperatorEntry kOperators[] = {
+constexpr OperatorEntry kValueOperators[] = {
     {"Cast", cast},
     {"CastLike", cast_like},
     {"Constant", constant},
@@ -104,6 +104,6 @@ constexpr OperatorEntry kOperators[] = {
 
 }  // namespace
 
-std::span<const OperatorEntry> value_operators() { return kOperators; }
+std::span<const OperatorEntry> value_operators() { return kValueOperators; }
 
 }  // namespace qport::onnx_import

@@ -14,7 +14,7 @@ constexpr double kBiasRoom = 1 << 29;
 constexpr double kCorrectedBiasRoom =
     (1 << 30) - (1 << 23);  // leaves a little for rounding the products' bound
 constexpr double kLargestSourceDistance = 255;
-constexpr float kFinestStep = 1e-24F;  // keeps every scale a normal float
+constexpr float kFinestRowStep = 1e-24F;  // keeps every scale a normal float
 
 float largest_magnitude(std::span<const float> values) {
   float largest = 0;
@@ -71,13 +71,13 @@ float LayerWeights::finest_safe_step(std::span<const float> row, int64_t output)
   // Rounding at most doubles a weight.
   const double for_products = 2 * total * kLargestSourceDistance / kProductRoom;
   return std::max(static_cast<float>(std::max(for_products, largest_biases_[output] / kBiasRoom)),
-                  kFinestStep);
+                  kFinestRowStep);
 }
 
 // With 8 bits, clipping a weight never pays. With 4 it does.
 float LayerWeights::best_step(std::span<const float> row, std::span<const float> energy) const {
   const float covering = largest_magnitude(row) / highest_code_;
-  if (info(filter_type_).bits >= 8 || covering < kFinestStep) return covering;
+  if (info(filter_type_).bits >= 8 || covering < kFinestRowStep) return covering;
   constexpr int kTrials = 15;
   float best = covering;
   float least = std::numeric_limits<float>::infinity();

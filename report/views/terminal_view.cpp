@@ -8,7 +8,7 @@ namespace qport {
 namespace {
 
 constexpr size_t kWorstLayers = 5;
-constexpr size_t kChangedSamples = 3;
+constexpr size_t kListedSamples = 3;
 
 std::string findings_text(const std::vector<Finding>& findings) {
   std::string lines = findings.empty() ? "" : "\nLikely causes\n";
@@ -27,7 +27,7 @@ std::string details_text(const ModelResult& model) {
   }
   if (model.worst_sqnr_db() >= kExactDb) return lines;
   Table table{.header = {"Sample", "Label", "Reference", "Model", "SQNR"}, .text_columns = 4};
-  for (size_t index = 0; index < std::min(model.changed.size(), kChangedSamples); ++index) {
+  for (size_t index = 0; index < std::min(model.changed.size(), kListedSamples); ++index) {
     const ChangedSample& sample = model.changed[index];
     table.rows.push_back(
         {sample.name, sample.label, sample.expected, sample.actual, decibel_text(sample.sqnr_db)});

@@ -9,7 +9,7 @@ namespace {
 
 constexpr int kGroup = 16;  // a byte shuffle reaches this far
 constexpr int kMostColumns = 32;
-constexpr int kLargestCode = 255;
+constexpr int kLargestByte = 255;
 // Two weights of one sign may add up to this, since 128 * 255 fits 16 bits. Opposite signs always fit.
 constexpr int kLargestPairSum = 128;
 constexpr uint8_t kSignBit = 0x80;
@@ -118,7 +118,7 @@ double reorder(const PairedMatrix& pairs, const Pairing& pairing, std::span<cons
     ordered[i] = static_cast<float>(weight - 2 * negates * weight);
     negated += negates * weight;
   }
-  return static_cast<double>(kLargestCode * negated);
+  return static_cast<double>(kLargestByte * negated);
 }
 
 // As many rows as leave room for the panel in the first-level cache, and one to spare a tile of its own.

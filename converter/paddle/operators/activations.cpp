@@ -155,7 +155,7 @@ Results dropout(Call& call) {
   return {lower::affine(call.build, call.input(), 1 - call.real("dropout_prob p", 0.5F), 0)};
 }
 
-constexpr auto kRules = std::to_array<OperatorRule>({
+constexpr auto kActivationRules = std::to_array<OperatorRule>({
     {"abs", "X", plain<FunctionKind::Abs>},
     {"brelu", "X", bounded_relu, "hardtanh"},
     {"ceil", "X", plain<FunctionKind::Ceil>},
@@ -195,6 +195,6 @@ constexpr auto kRules = std::to_array<OperatorRule>({
 
 }  // namespace
 
-std::span<const OperatorRule> activation_rules() { return kRules; }
+std::span<const OperatorRule> activation_rules() { return kActivationRules; }
 
 }  // namespace qport::paddle

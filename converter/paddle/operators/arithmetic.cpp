@@ -105,7 +105,7 @@ Results sum(Call& call) {
   return {total};
 }
 
-constexpr auto kRules = std::to_array<OperatorRule>({
+constexpr auto kArithmeticRules = std::to_array<OperatorRule>({
     {"cast", "X", cast},
     {"elementwise_add", "X Y", binary<BinaryKind::Add>, "add"},
     {"elementwise_div", "X Y", binary<BinaryKind::Div>, "divide"},
@@ -132,6 +132,6 @@ constexpr auto kRules = std::to_array<OperatorRule>({
 
 }  // namespace
 
-std::span<const OperatorRule> arithmetic_rules() { return kRules; }
+std::span<const OperatorRule> arithmetic_rules() { return kArithmeticRules; }
 
 }  // namespace qport::paddle

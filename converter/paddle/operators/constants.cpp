@@ -103,7 +103,7 @@ Results meshgrid(Call& call) {
   return grids;
 }
 
-constexpr auto kRules = std::to_array<OperatorRule>({
+constexpr auto kConstantRules = std::to_array<OperatorRule>({
     {"assign", "X", assign, "share_data memcpy"},
     {"assign_value", "", assign_value},
     {"fill_any_like fill_zeros_like", "X ValueTensor", fill_like, "full_like"},
@@ -120,6 +120,6 @@ constexpr auto kRules = std::to_array<OperatorRule>({
 
 }  // namespace
 
-std::span<const OperatorRule> constant_rules() { return kRules; }
+std::span<const OperatorRule> constant_rules() { return kConstantRules; }
 
 }  // namespace qport::paddle

@@ -216,7 +216,7 @@ Results box_coder(Call& call) {
   return {build.add(Concat{build.rank(low) - 1}, {low, high})};
 }
 
-constexpr auto kRules = std::to_array<OperatorRule>({
+constexpr auto kDetectionRules = std::to_array<OperatorRule>({
     {"box_coder", "PriorBox PriorBoxVar TargetBox", box_coder, "", "OutputBox"},
     {"prior_box", "Input Image", prior_box, "", "Boxes Variances"},
     {"yolo_box", "X ImgSize", yolo_box, "", "Boxes Scores"},
@@ -224,6 +224,6 @@ constexpr auto kRules = std::to_array<OperatorRule>({
 
 }  // namespace
 
-std::span<const OperatorRule> detection_rules() { return kRules; }
+std::span<const OperatorRule> detection_rules() { return kDetectionRules; }
 
 }  // namespace qport::paddle

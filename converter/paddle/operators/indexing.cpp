@@ -147,7 +147,7 @@ Results roll(Call& call) {
   return {x};
 }
 
-constexpr auto kRules = std::to_array<OperatorRule>({
+constexpr auto kIndexingRules = std::to_array<OperatorRule>({
     {"flip", "X", flip},
     {"gather index_select", "X Index Axis", gather},
     {"roll", "X ShiftsTensor", roll},
@@ -162,6 +162,6 @@ constexpr auto kRules = std::to_array<OperatorRule>({
 
 }  // namespace
 
-std::span<const OperatorRule> indexing_rules() { return kRules; }
+std::span<const OperatorRule> indexing_rules() { return kIndexingRules; }
 
 }  // namespace qport::paddle

@@ -107,7 +107,7 @@ Results fully_connected(Call& call) {
   return finish(call, product, call.optional_input("Bias"));
 }
 
-constexpr auto kRules = std::to_array<OperatorRule>({
+constexpr auto kLayerRules = std::to_array<OperatorRule>({
     {"conv2d depthwise_conv2d", "Input Filter", convolution, "", "Output"},
     {"conv2d_transpose depthwise_conv2d_transpose", "Input Filter output_size", deconvolution, "", "Output"},
     {"fc", "Input W Bias", fully_connected},
@@ -117,6 +117,6 @@ constexpr auto kRules = std::to_array<OperatorRule>({
 
 }  // namespace
 
-std::span<const OperatorRule> layer_rules() { return kRules; }
+std::span<const OperatorRule> layer_rules() { return kLayerRules; }
 
 }  // namespace qport::paddle

@@ -151,7 +151,7 @@ Results observe(Call& call) { return {call.input()}; }
 
 constexpr std::string_view kAndScale = "Out OutScale";
 
-constexpr auto kRules = std::to_array<OperatorRule>({
+constexpr auto kQuantizationRules = std::to_array<OperatorRule>({
     {"dequantize_linear", "X Scale ZeroPoint", dequantize_linear, "", "Y"},
     {"fake_channel_wise_dequantize_max_abs", "X Scales", dequantize_channels},
     {"fake_channel_wise_quantize_abs_max", "X", quantize_only<measured_grid<true>>, "", kAndScale},
@@ -170,6 +170,6 @@ constexpr auto kRules = std::to_array<OperatorRule>({
 
 }  // namespace
 
-std::span<const OperatorRule> quantization_rules() { return kRules; }
+std::span<const OperatorRule> quantization_rules() { return kQuantizationRules; }
 
 }  // namespace qport::paddle

@@ -114,7 +114,7 @@ Results layer_norm(Call& call) {
                             call.real("epsilon", kDefaultEpsilon))};
 }
 
-constexpr auto kRules = std::to_array<OperatorRule>({
+constexpr auto kReductionRules = std::to_array<OperatorRule>({
     {"affine_channel", "X Scale Bias", affine_channel},
     {"arg_max", "X axis", arg_max, "argmax"},
     {"arg_min", "X axis", arg_min, "argmin"},
@@ -133,6 +133,6 @@ constexpr auto kRules = std::to_array<OperatorRule>({
 
 }  // namespace
 
-std::span<const OperatorRule> reduction_rules() { return kRules; }
+std::span<const OperatorRule> reduction_rules() { return kReductionRules; }
 
 }  // namespace qport::paddle

@@ -136,7 +136,7 @@ Results pad3d(Call& call) {
   return {lower::unsqueeze(build, build.add(op, {lower::squeeze(build, x, {depth})}), {depth})};
 }
 
-constexpr auto kRules = std::to_array<OperatorRule>({
+constexpr auto kShapeRules = std::to_array<OperatorRule>({
     {"concat", "X AxisTensor", concat},
     {"expand_as_v2", "X Y", expand_as, "expand_as"},
     {"expand_v2", "X Shape", expand, "expand"},
@@ -155,6 +155,6 @@ constexpr auto kRules = std::to_array<OperatorRule>({
 
 }  // namespace
 
-std::span<const OperatorRule> shape_rules() { return kRules; }
+std::span<const OperatorRule> shape_rules() { return kShapeRules; }
 
 }  // namespace qport::paddle

@@ -160,7 +160,7 @@ Results local_response_norm(Call& call) {
 
 constexpr std::string_view kResizeOperands = "X OutSize SizeTensor Scale";
 
-constexpr auto kRules = std::to_array<OperatorRule>({
+constexpr auto kSpatialRules = std::to_array<OperatorRule>({
     {"bilinear_interp", "", resize<ResizeMode::Linear, 1>},
     {"bilinear_interp_v2", kResizeOperands, resize<ResizeMode::Linear, 2>, "bilinear_interp"},
     {"channel_shuffle shuffle_channel", "X", channel_shuffle},
@@ -174,6 +174,6 @@ constexpr auto kRules = std::to_array<OperatorRule>({
 
 }  // namespace
 
-std::span<const OperatorRule> spatial_rules() { return kRules; }
+std::span<const OperatorRule> spatial_rules() { return kSpatialRules; }
 
 }  // namespace qport::paddle
