@@ -11,12 +11,12 @@ class Depthwise {
  public:
   static void run(const DepthwiseCall& call) {
     if constexpr (std::is_same_v<Lane, float>) {
- if (call.dilation != 1) return row<kAnyWidth, 1>(call);
+      if (call.dilation != 1) return row<kAnyWidth, 1>(call);
       if (call.kernel_width == 3 && call.stride == 1) return row<3, 1>(call);
       if (call.kernel_width == 3 && call.stride == 2) return row<3, 2>(call);
       if (call.kernel_width == 5 && call.stride == 1) return row<5, 1>(call);
       if (call.kernel_width == 5 && call.stride == 2) return row<5, 2>(call);
-if (call.kernel_width == 7 && call.stride == 1) return row<7, 1>(call);
+      if (call.kernel_width == 7 && call.stride == 1) return row<7, 1>(call);
     }
     row<kAnyWidth, 1>(call);
   }

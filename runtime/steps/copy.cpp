@@ -55,7 +55,7 @@ void copy_cells(const Grid& grid) {
 
 void copy_grid(const Grid& grid) {
   constexpr int64_t kShortCell = 32;
-  
+
   if (grid.cell_bytes <= 2 * kShortCell) return copy_cells<kShortCell>(grid);
   for_each_cell(grid, [&](std::byte* to, const std::byte* from) { std::memcpy(to, from, grid.cell_bytes); });
 }
@@ -72,7 +72,8 @@ std::vector<Offsets> unroll_short_loops(LoopNest& nest) {
   constexpr int64_t kShortLoop = 8;
   constexpr int64_t kMostCells = 64;
   std::vector<Offsets> cells(1);
-  while (nest.counts.size() > 1 && nest.counts.back() < kShortLoop && nest.counts.back() * std::ssize(cells) <= kMostCells) {
+  while (nest.counts.size() > 1 && nest.counts.back() < kShortLoop &&
+         nest.counts.back() * std::ssize(cells) <= kMostCells) {
     const Axis axis = axis_of(nest.take_innermost());
     const int64_t known = std::ssize(cells);
     for (int64_t i = known; i < known * axis.count; ++i) {
@@ -85,8 +86,12 @@ std::vector<Offsets> unroll_short_loops(LoopNest& nest) {
 class CopyStep {
  public:
   CopyStep(const kernels::KernelSet* kernels, const View& from, const View& to)
-      : from_(from.address), to_(to.address), nest_(to.shape(), to.order(), std::array{from.pitches, to.pitches}), cell_bytes_(to.element_bytes()) {
-    if (!nest_.counts.empty() && nest_.pitches[kFrom].back() == cell_bytes_ && nest_.pitches[kTo].back() == cell_bytes_) {
+      : from_(from.address),
+        to_(to.address),
+        nest_(to.shape(), to.order(), std::array{from.pitches, to.pitches}),
+        cell_bytes_(to.element_bytes()) {
+    if (!nest_.counts.empty() && nest_.pitches[kFrom].back() == cell_bytes_ &&
+        nest_.pitches[kTo].back() == cell_bytes_) {
       cell_bytes_ *= nest_.take_innermost().count;
     }
     cells_ = unroll_short_loops(nest_);
@@ -107,7 +112,8 @@ class CopyStep {
   static int64_t workspace_bytes() { return 0; }
 
   void run(int64_t task, std::byte* /*workspace*/) const {
-    Grid grid = {from_.get() + nest_.offset(kFrom, task / pieces()), to_.get() + nest_.offset(kTo, task / pieces()), outer_, inner_, cell_bytes_};
+    Grid grid = {from_.get() + nest_.offset(kFrom, task / pieces()),
+                 to_.get() + nest_.offset(kTo, task / pieces()), outer_, inner_, cell_bytes_};
     const auto narrow = [&](Axis& axis, int64_t piece, int64_t size) {
       grid.from += piece * size * axis.from_pitch;
       grid.to += piece * size * axis.to_pitch;
@@ -115,8 +121,10 @@ class CopyStep {
     };
     narrow(grid.outer, task % pieces() / inner_pieces(), outer_size_);
     narrow(grid.inner, task % inner_pieces(), inner_size_);
-    if (interleave_ != nullptr) return interleave_({cell_bytes_, {grid.from, cells_[1].from}, grid.to, grid.inner.count});
-    for (const Offsets& cell : cells_) copy_grid({grid.from + cell.from, grid.to + cell.to, grid.outer, grid.inner, cell_bytes_});
+    if (interleave_ != nullptr)
+      return interleave_({cell_bytes_, {grid.from, cells_[1].from}, grid.to, grid.inner.count});
+    for (const Offsets& cell : cells_)
+      copy_grid({grid.from + cell.from, grid.to + cell.to, grid.outer, grid.inner, cell_bytes_});
   }
 
  private:
@@ -124,8 +132,9 @@ class CopyStep {
   int64_t pieces() const { return ceil_div(outer_.count, outer_size_) * inner_pieces(); }
 
   bool makes_pixels_of_three_planes() const {
-    return (cell_bytes_ == 1 || cell_bytes_ == sizeof(float)) && cells_.size() == 3 && cells_[1].to == cell_bytes_ &&
-           inner_.from_pitch == cell_bytes_ && inner_.to_pitch == 3 * cell_bytes_ && outer_size_ == 1;
+    return (cell_bytes_ == 1 || cell_bytes_ == sizeof(float)) && cells_.size() == 3 &&
+           cells_[1].to == cell_bytes_ && inner_.from_pitch == cell_bytes_ &&
+           inner_.to_pitch == 3 * cell_bytes_ && outer_size_ == 1;
   }
 
   Address from_;
