@@ -4,6 +4,9 @@
 
 #if defined(__x86_64__)
 #include <cpuid.h>
+#elif defined(__aarch64__)
+#include <asm/hwcap.h>
+#include <sys/auxv.h>
 #endif
 
 namespace qport::kernels {
@@ -34,7 +37,14 @@ std::vector<KernelSet> detect_sets() {
 
 #elif defined(__aarch64__)
 
-std::vector<KernelSet> detect_sets() { return {neon_set()}; }
+std::vector<KernelSet> detect_sets() {
+  const bool dot = (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0;
+  std::vector<KernelSet> sets;
+  if (dot && (getauxval(AT_HWCAP2) & HWCAP2_I8MM) != 0) sets.push_back(neon_i8mm_set());
+  if (dot) sets.push_back(neon_dot_set());
+  sets.push_back(neon_set());
+  return sets;
+}
 
 #else
 

@@ -16,5 +16,7 @@ KernelSet avx_vnni_set();
 KernelSet avx512_set();
 KernelSet avx512_vnni_set();
 KernelSet neon_set();
+KernelSet neon_dot_set();
+KernelSet neon_i8mm_set();
 
 }  // namespace qport::kernels

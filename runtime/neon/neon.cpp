@@ -1,15 +1,14 @@
 // Plain NEON, which every 64-bit Arm CPU has.
-#include <arm_neon.h>
-
 #include "runtime/kernels/common_set.h"
-#include "runtime/kernels/gemm.h"
 #include "runtime/kernels/kernel_sets.h"
+#include "runtime/neon/registers.h"
+#include "runtime/neon/tuned.h"
 
 namespace qport::kernels {
 namespace {
 
 struct Neon {
-  static constexpr int kLanes = 4;
+  static constexpr int kLanes = neon::kLanes;
   using Floats = VectorOf<float, 16>::Type;
   using Ints = VectorOf<int32_t, 16>::Type;
   using Words = VectorOf<int16_t, 16>::Type;
@@ -42,25 +41,21 @@ struct Neon {
   }
 };
 
-struct WordProduct {
-  using Sum = int32x4_t;
-  using Element = int16_t;
-  static constexpr Storage kSource = Storage::S16;
-  static constexpr int kLanes = Neon::kLanes;
-  static constexpr int kInterleave = 1;
-  static constexpr int kRows[] = {8, 8, 6, 5};
-
-  static int16x4_t load_source(const std::byte* from) { return vdup_n_s16(load<int16_t>(from)); }
-  static int16x4_t load_weights(const std::byte* from) { return load<int16x4_t>(from); }
-  static Sum multiply_add(Sum sum, int16x4_t a, int16x4_t b) { return vmlal_s16(sum, a, b); }
-};
+template <class Call, bool (*kTuned)(const Call&), void (*kCommon)(const Call&)>
+void tuned_or_common(const Call& call) {
+  if (!kTuned(call)) kCommon(call);
+}
 
 }  // namespace
 
 KernelSet neon_set() {
   KernelSet set = common_set<Neon>("neon");
-  set.float_gemm = Gemm<FloatProduct<Neon, 8, 8, 6, 5>>::kernel();
-  set.word_gemm = Gemm<WordProduct>::kernel();
+  set.float_gemm = neon::float_gemm();
+  set.word_gemm = neon::word_gemm();
+  set.float_depthwise =
+      tuned_or_common<DepthwiseCall, neon::try_float_depthwise, Depthwise<Neon, float>::run>;
+  set.stage = tuned_or_common<StageCall, neon::try_stage, Elementwise<Neon>::stage>;
+  set.finish = tuned_or_common<FinishCall, neon::try_finish, Finish<Neon>::run>;
   return set;
 }
 
