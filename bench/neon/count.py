@@ -11,6 +11,7 @@ from typing import NamedTuple
 HERE = Path(__file__).resolve().parent
 ROOT = HERE.parent.parent
 BUILD = ROOT / "build-arm"
+LIBRARIES = "/usr/aarch64-linux-gnu"
 PLUGIN = BUILD / "count_plugin.so"
 
 
@@ -84,7 +85,7 @@ def build_xnnpack(sysroot: Path) -> Path:
 
 def count(program: Path, cpu: str, layers: list[Layer]) -> list[tuple[str, int]]:
     """The algorithm and the instructions of each layer."""
-    command = ["qemu-aarch64", "-L", "/usr/aarch64-linux-gnu", "-cpu", cpu, "-plugin", str(PLUGIN), str(program)]
+    command = ["qemu-aarch64", "-L", LIBRARIES, "-cpu", cpu, "-plugin", str(PLUGIN), str(program)]
     lines = "".join(" ".join(map(str, layer)) + "\n" for layer in layers)
     run = subprocess.run(command, input=lines, capture_output=True, text=True, check=False)
     if run.returncode != 0:
@@ -96,7 +97,8 @@ def count(program: Path, cpu: str, layers: list[Layer]) -> list[tuple[str, int]]
 
 def report(program: Path, cpu: str, name: str, layers: Counter[Layer], each_layer: bool) -> None:
     total = 0
-    for (layer, repeats), (algorithm, executed) in zip(layers.items(), count(program, cpu, list(layers))):
+    counts = count(program, cpu, list(layers))
+    for (layer, repeats), (algorithm, executed) in zip(layers.items(), counts, strict=True):
         total += repeats * executed
         if each_layer:
             shape = " ".join(f"{number:4}" for number in layer)
@@ -117,7 +119,9 @@ def main() -> None:
     program = build_xnnpack(options.xnnpack.resolve()) if options.xnnpack else build_qport()
     subprocess.run(["c++", "-shared", "-fPIC", HERE / "count_plugin.cpp", "-o", PLUGIN], check=True)
     for name in options.network:
-        layers = Counter(layer.without_stride() if options.no_strides else layer for layer in NETWORKS[name]())
+        layers = Counter(
+            layer.without_stride() if options.no_strides else layer for layer in NETWORKS[name]()
+        )
         for cpu in options.cpu:
             report(program, cpu, name, layers, options.layers)
 

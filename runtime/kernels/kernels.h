@@ -14,6 +14,7 @@ namespace qport::kernels {
 
 inline constexpr int64_t kSlack = 256;
 inline constexpr int64_t kSumBytes = 4;  // a sum is a float or an int32
+inline constexpr int64_t kByteBlock = 16;
 
 enum class Storage : uint8_t { F32, S32, S16, S8, U8 };
 
@@ -235,6 +236,9 @@ struct KernelSet {
   WinogradKernel word_winograd;  // its filters are scaled by 4, which to_pixels undoes
   void (*float_depthwise)(const DepthwiseCall&) = nullptr;
   void (*integer_depthwise)(const DepthwiseCall&) = nullptr;
+  // Optional: 3 x 3 at strides 1 and 2, undilated, on rows of S8 whose channels are a multiple of kByteBlock.
+  // The weights are int8 as [channel / kByteBlock][x][channel % kByteBlock][y], with y padded to four.
+  void (*byte_depthwise)(const DepthwiseCall&) = nullptr;
 
   void (*stage)(const StageCall&) = nullptr;
   void (*interleave)(const InterleaveCall&) = nullptr;

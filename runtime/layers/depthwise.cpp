@@ -9,6 +9,7 @@
 namespace qport::runtime {
 namespace {
 
+using kernels::kByteBlock;
 using kernels::kSumBytes;
 using kernels::Storage;
 
@@ -18,23 +19,35 @@ constexpr int64_t kPixelsAtOnce = 24;
 constexpr double kLargestExactFloat = 1 << 24;
 constexpr double kLargestCode = 255;
 
+constexpr int64_t kByteRows = 4;  // in a column of a filter for byte_depthwise
+
+struct Kernel {
+  void (*run)(const kernels::DepthwiseCall&);
+  int64_t block;  // it takes a multiple of this many channels
+};
+
+Kernel kernel_for(const kernels::KernelSet& kernels, Storage staged) {
+  if (staged == Storage::S8) return {kernels.byte_depthwise, kByteBlock};
+  return {staged == Storage::F32 ? kernels.float_depthwise : kernels.integer_depthwise, kernels.lanes};
+}
+
 struct Strips {
   Pieces channels;
   Pieces columns;
   Pieces rows;
 };
 
-Strips cut_into_strips(const Convolution& problem, int64_t lanes, int threads) {
+Strips cut_into_strips(const Convolution& problem, Storage staged, int64_t block, int threads) {
   constexpr int64_t kCacheBytes = 24 << 10;
   constexpr int64_t kLeastColumns = 14;
   constexpr int64_t kBandRows = 32;
   const Image result(problem.result);
   // The values in one staged row. The ring has one for each row read, and the sums need another.
-  const int64_t budget = kCacheBytes / kSumBytes / (problem.rows_read(1) + 1);
+  const int64_t budget = kCacheBytes / (problem.rows_read(1) * storage_bytes(staged) + kSumBytes);
   const int64_t least_width = problem.columns_read(std::min(result.width, kLeastColumns));
-  const Pieces channels = Pieces::of_at_most(result.channels, budget / least_width, lanes);
+  const Pieces channels = Pieces::of_at_most(result.channels, budget / least_width, block);
   const int64_t width =
-      (budget / round_up(channels.size, lanes) - problem.columns_read(1)) / problem.strides.width + 1;
+      (budget / round_up(channels.size, block) - problem.columns_read(1)) / problem.strides.width + 1;
   const Pieces columns =
       Pieces::of_at_most(result.width, std::max({width, kLeastColumns, problem.columns_read(1)}));
   int64_t bands = ceil_div(result.height, std::max(kBandRows, 4 * problem.rows_read(1)));
@@ -47,18 +60,18 @@ class DepthwiseStep {
  public:
   DepthwiseStep(const Planner& planner, const Convolution& problem,
                 std::shared_ptr<const PackedFilter> filter)
-      : kernels_(&planner.kernels()),
-        problem_(problem),
+      : problem_(problem),
         filter_(std::move(filter)),
-        stager_(*kernels_, problem.source, filter_->staged),
-        sink_(*kernels_, problem, filter_->float_sums),
-        strips_(cut_into_strips(problem, kernels_->lanes, planner.options().threads)),
+        kernel_(kernel_for(planner.kernels(), filter_->staged)),
+        stager_(planner.kernels(), problem.source, filter_->staged),
+        sink_(planner.kernels(), problem, filter_->float_sums),
+        strips_(cut_into_strips(problem, filter_->staged, kernel_.block, planner.options().threads)),
         ring_rows_(problem.rows_read(1)),
         ring_pitch_(problem.columns_read(strips_.columns.size) * pixel_pitch(strips_.channels.size)),
         ring_(workspace_.reserve(ring_rows_ * ring_pitch_)),
         rows_at_once_(strips_.columns.count() == 1 ? ceil_div(kPixelsAtOnce, strips_.columns.size) : 1),
-        sums_(workspace_.reserve(rows_at_once_ * strips_.columns.size * pixel_pitch(strips_.channels.size))) {
-  }
+        sums_(workspace_.reserve(rows_at_once_ * strips_.columns.size * padded(strips_.channels.size) *
+                                 kSumBytes)) {}
 
   int64_t tasks() const {
     return sink_.result().batch * strips_.rows.count() * strips_.columns.count() * strips_.channels.count();
@@ -78,11 +91,15 @@ class DepthwiseStep {
   }
 
  private:
-  int64_t pixel_pitch(int64_t channels) const { return round_up(channels, kernels_->lanes) * kSumBytes; }
+  int64_t padded(int64_t channels) const { return round_up(channels, kernel_.block); }
+  int64_t pixel_pitch(int64_t channels) const { return padded(channels) * storage_bytes(filter_->staged); }
 
   void run_strip(int64_t image, Range rows, Range columns, Range channels, std::byte* workspace) const {
     const int64_t pitch = pixel_pitch(channels.count);
+    const int64_t sums_pitch = padded(channels.count) * kSumBytes;
     const Size2 kernel = problem_.kernel;
+    const int64_t channel_bytes =
+        kernel.width * (filter_->staged == Storage::S8 ? kByteRows : kernel.height * kSumBytes);
     std::array<const std::byte*, kMaxKernelHeight> kernel_rows = {};
     kernels::DepthwiseCall call = {
         .rows = kernel_rows.data(),
@@ -91,8 +108,8 @@ class DepthwiseStep {
         .stride = problem_.strides.width,
         .dilation = problem_.dilations.width,
         .width = columns.count,
-        .channels = pitch / kSumBytes,
-        .weights = filter_->taps.data() + channels.first * kernel.height * kernel.width * kSumBytes,
+        .channels = padded(channels.count),
+        .weights = filter_->taps.data() + channels.first * channel_bytes,
         .bias = filter_->bias.data() + channels.first * kSumBytes,
         .round_sums = filter_->staged == Storage::F32 && !filter_->float_sums,
 
@@ -117,18 +134,19 @@ class DepthwiseStep {
       for (int64_t k = 0; k < kernel.height; ++k) {
         kernel_rows[k] = workspace + ring_ + wrapped(oldest + k * problem_.dilations.height) * ring_pitch_;
       }
-      call.sums = workspace + sums_ + unfinished * columns.count * pitch;
-      (filter_->staged == Storage::F32 ? kernels_->float_depthwise : kernels_->integer_depthwise)(call);
+      call.sums = workspace + sums_ + unfinished * columns.count * sums_pitch;
+      kernel_.run(call);
       if (++unfinished < rows_at_once_ && y + 1 < rows.end()) continue;
       const int64_t first_pixel = (y + 1 - unfinished) * sink_.result().width + columns.first;
-      sink_.write({workspace + sums_, pitch}, image, {first_pixel, unfinished * columns.count}, channels);
+      sink_.write({workspace + sums_, sums_pitch}, image, {first_pixel, unfinished * columns.count},
+                  channels);
       unfinished = 0;
     }
   }
 
-  const kernels::KernelSet* kernels_;
   Convolution problem_;
   std::shared_ptr<const PackedFilter> filter_;
+  Kernel kernel_;
   Stager stager_;
   Sink sink_;
   Strips strips_;
@@ -140,6 +158,27 @@ class DepthwiseStep {
   int64_t sums_;
 };
 
+bool takes_bytes(const kernels::KernelSet& kernels, const Convolution& problem, const Filter& filter) {
+  return kernels.byte_depthwise != nullptr && can_multiply_bytes(kernels.byte_gemm, problem, filter) &&
+         filter.size == Size2{3, 3} && problem.strides.width <= 2 && problem.dilations.width == 1;
+}
+
+PackedFilter pack_as_bytes(const Convolution& problem, const Filter& filter) {
+  const auto [height, width] = filter.size;
+  Bytes taps(round_up(filter.outputs, kByteBlock) * width * kByteRows);
+  for (int64_t c = 0; c < filter.outputs; ++c) {
+    for (int64_t x = 0; x < width; ++x) {
+      int8_t* column =
+          taps.as<int8_t>() + ((c / kByteBlock * width + x) * kByteBlock + c % kByteBlock) * kByteRows;
+      for (int64_t y = 0; y < height; ++y) column[y] = static_cast<int8_t>(filter.channel(c)[y * width + x]);
+    }
+  }
+  return {.algorithm = Algorithm::Depthwise,
+          .staged = Storage::S8,
+          .bias = pack_sums(folded_bias(filter, problem.source.type, Storage::S8), false),
+          .taps = std::move(taps)};
+}
+
 }  // namespace
 
 bool depthwise_applies(const Convolution& problem, const Filter& filter) {
@@ -149,6 +188,7 @@ bool depthwise_applies(const Convolution& problem, const Filter& filter) {
 
 PackedFilter pack_for_depthwise(const kernels::KernelSet& kernels, const Convolution& problem,
                                 const Filter& filter) {
+  if (takes_bytes(kernels, problem, filter)) return pack_as_bytes(problem, filter);
   const TensorType& source = problem.source.type;
   const std::vector<double> bias = folded_bias(filter, source, Storage::F32);
   const double largest_sum = filter.largest_total * kLargestCode;

@@ -53,6 +53,7 @@ KernelSet neon_dot_set() {
   KernelSet set = neon_set();
   set.name = "neon-dot";
   set.byte_gemm = neon::Gemm<DotProduct>::kernel();
+  set.winograd_beats_bytes = false;
   set.byte_depthwise = neon::depthwise_3x3<DotTaps>;
   return set;
 }

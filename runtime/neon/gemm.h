@@ -76,26 +76,36 @@ class Gemm {
   }
 };
 
-// A tile with a register for each row and vector of columns. The product supplies `Sum`, a register of them,
-// and multiply_add<step>(sum, source, weights of the step, vector).
+// A register of sums for each row and vector of columns.
+template <class Sum, int kRows, int kVectors>
+class TileSums {
+ public:
+  QPORT_INLINE explicit TileSums(const std::byte* initial) {
+    QPORT_UNROLL for (auto& row : sums_) load_in_pairs(row, initial);
+  }
+
+  QPORT_INLINE void write(std::byte* to, int64_t pitch) const {
+    QPORT_UNROLL for (int r = 0; r < kRows; ++r, to += pitch) store_in_pairs(to, sums_[r]);
+  }
+
+ protected:
+  Sum sums_[kRows][kVectors];
+};
+
+// A tile for products that take one instruction. They supply `Sum`, and
+// multiply_add<step>(sum, source, weights of the step, vector).
 template <class Product, int kRows, int kVectors>
-class LaneTile {
+class LaneTile : public TileSums<typename Product::Sum, kRows, kVectors> {
   using Operand = typename Product::Operand;
 
  public:
-  QPORT_INLINE explicit LaneTile(const std::byte* initial) {
-    QPORT_UNROLL for (auto& row : sums_) load_in_pairs(row, initial);
-  }
+  using TileSums<typename Product::Sum, kRows, kVectors>::TileSums;
 
   template <int kSteps>
   QPORT_INLINE void add(Operand (&source)[kRows], const std::byte* panel) {
     Weights weights;
     load_in_pairs(weights, panel);
     add_from<0, kSteps>(source, weights, panel);
-  }
-
-  QPORT_INLINE void write(std::byte* to, int64_t pitch) const {
-    QPORT_UNROLL for (int r = 0; r < kRows; ++r, to += pitch) store_in_pairs(to, sums_[r]);
   }
 
  private:
@@ -109,13 +119,12 @@ class LaneTile {
     if constexpr (kStep + 1 < kSteps) load_in_pairs(next, panel + (kStep + 1) * kWeightBytes);
     QPORT_UNROLL for (int v = 0; v < kVectors; ++v) {
       QPORT_UNROLL for (int r = 0; r < kRows; ++r) {
-        sums_[r][v] = pinned(Product::template multiply_add<kStep>(sums_[r][v], source[r], weights, v));
+        auto& sum = this->sums_[r][v];
+        sum = pinned(Product::template multiply_add<kStep>(sum, source[r], weights, v));
       }
     }
     if constexpr (kStep + 1 < kSteps) add_from<kStep + 1, kSteps>(source, next, panel);
   }
-
-  typename Product::Sum sums_[kRows][kVectors];
 };
 
 // The common part of products that use a LaneTile.

@@ -52,6 +52,8 @@ KernelSet neon_set() {
   KernelSet set = common_set<Neon>("neon");
   set.float_gemm = neon::float_gemm();
   set.word_gemm = neon::word_gemm();
+  set.byte_gemm = neon::byte_gemm();
+  set.winograd_beats_bytes = true;
   set.float_depthwise =
       tuned_or_common<DepthwiseCall, neon::try_float_depthwise, Depthwise<Neon, float>::run>;
   set.stage = tuned_or_common<StageCall, neon::try_stage, Elementwise<Neon>::stage>;

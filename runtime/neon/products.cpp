@@ -1,4 +1,4 @@
-// The matrix products of plain NEON. Bytes are widened to 16 bits before they get here.
+// The float and 16-bit matrix products.
 #include "runtime/neon/gemm.h"
 #include "runtime/neon/tuned.h"
 

@@ -7,6 +7,7 @@ namespace qport::kernels::neon {
 
 GemmKernel float_gemm();
 GemmKernel word_gemm();
+GemmKernel byte_gemm();
 
 // These do the usual case of a common kernel. For any other call they do nothing, and return false.
 bool try_stage(const StageCall& call);

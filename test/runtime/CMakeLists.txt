@@ -9,3 +9,13 @@ endif()
 add_test(NAME kernel_symbols
          COMMAND ${CMAKE_COMMAND} -DNM=${CMAKE_NM} "-DOBJECTS=$<TARGET_OBJECTS:qport_runtime>"
                  -P ${CMAKE_CURRENT_SOURCE_DIR}/check_kernel_symbols.cmake)
+
+# Under qemu, one run for each kind of Arm core. Emulation is slow, so the random cases take fewer seeds, and
+# the newer cores repeat only the layers: nothing else has kernels of its own for them.
+if(CMAKE_CROSSCOMPILING_EMULATOR MATCHES "qemu-aarch64")
+  set_tests_properties(runtime PROPERTIES ENVIRONMENT "QEMU_CPU=cortex-a53;QPORT_TEST_SEEDS=20")
+  foreach(cpu cortex-a76 max)
+    add_test(NAME runtime_${cpu} COMMAND runtime_test --filenames-as-tags "[#layers_test]")
+    set_tests_properties(runtime_${cpu} PROPERTIES ENVIRONMENT "QEMU_CPU=${cpu};QPORT_TEST_SEEDS=20")
+  endforeach()
+endif()

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <catch2/catch.hpp>
 #include <cmath>
+#include <cstdlib>
 #include <cstring>
 
 #include "ir/verifier.h"
@@ -64,6 +65,7 @@ float half_range(DataType dtype) { return static_cast<float>(1 << (info(dtype).b
 }  // namespace
 
 void for_seeds(int count, const std::function<void(Random&)>& check) {
+  if (const char* limit = std::getenv("QPORT_TEST_SEEDS")) count = std::min(count, std::stoi(limit));
   for (int seed = 1; seed <= count; ++seed) {
     CAPTURE(seed);
     Random random(seed);

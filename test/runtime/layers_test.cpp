@@ -151,6 +151,14 @@ TEST_CASE("depthwise convolutions equal the reference", "[kernels]") {
   });
 }
 
+TEST_CASE("8-bit 3 x 3 depthwise convolutions equal the reference, in several strips", "[kernels]") {
+  for_seeds(30, [](Random& random) {
+    const Window window = {.strides = random_size(random, 2), .pads = random_pads(random, 1)};
+    const auto channels = pick<int64_t>(random, {5, 16, 41, 250});
+    check_layer(random, convolution(random, window, {3, 3}, channels, 1, 1, 18), {}, {QS8, QU8});
+  });
+}
+
 TEST_CASE("Winograd convolutions equal the reference", "[kernels]") {
   for_seeds(60, [](Random& random) {
     const bool wide = random.integer(0, 3) == 0;
