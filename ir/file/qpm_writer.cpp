@@ -20,7 +20,7 @@ Offset<flatbuffers::Vector<T>> vector_or_absent(FlatBufferBuilder& out, const st
 }
 
 Offset<flatbuffers::Vector<uint8_t>> aligned_bytes(FlatBufferBuilder& out, std::span<const uint8_t> bytes) {
-  out.ForceVectorAlignment(bytes.size(), 1, Array::kAlignment);
+  out.PreAlign(bytes.size(), Array::kAlignment);  // ForceVectorAlignment asserts on more than 32
   return out.CreateVector(bytes.data(), bytes.size());
 }
 
