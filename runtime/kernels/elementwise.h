@@ -92,6 +92,7 @@ class Elementwise {
   using Ints = typename Isa::Ints;
   using Unsigned = Vector<Isa, uint32_t>;
 
+  // NOLINTNEXTLINE(misc-redundant-expression): only NaN differs from itself
   QPORT_INLINE static Floats unless_nan(Floats b, Floats result) { return b == b ? result : b; }
 
   // Element i of the pixels is element i / 3 of plane i % 3.
