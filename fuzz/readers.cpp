@@ -53,7 +53,7 @@ void read_paddle(std::string_view content) {
   run_if_small(import_paddle(stored(folder, graph, content.substr(0, graph_end))));
 }
 
-void read_qpm(std::string_view content) { run_if_small(parse_qpm(on_heap(content))); }
+void read_qpm(std::string_view content) { run_if_small(parse_qpm(on_heap(content), QpmChecksum::Ignored)); }
 
 void read_om(std::string_view content) {
   const test::ScratchFolder folder;
@@ -120,6 +120,13 @@ std::string as_qpm(const Graph& graph) {
   return std::string(FileContent{bytes}.text());
 }
 
+// The fixture adds the types that the Paddle models lack.
+std::vector<std::string> qpm_seeds() {
+  std::vector<std::string> seeds = model_seeds<as_qpm>();
+  seeds.emplace_back(read_file(test::source_path("test/ir/fixtures/version-1.qpm")).text());
+  return seeds;
+}
+
 std::string as_om(const Graph& graph) {
   const test::ScratchFolder folder;
   export_for_target(graph, "hiai", {}, folder / "export");
@@ -139,7 +146,7 @@ std::vector<std::string> npy_seeds() {
 constexpr auto kReaders = std::to_array<Reader>({
     {"onnx", read_onnx, model_seeds<serialize_onnx>},
     {"paddle", read_paddle, paddle_seeds},
-    {"qpm", read_qpm, model_seeds<as_qpm>},
+    {"qpm", read_qpm, qpm_seeds},
     {"om", read_om, model_seeds<as_om>},
     {"npy", read_npy, npy_seeds},
 });

@@ -166,16 +166,14 @@ bool looks_like_qpm(std::span<const std::byte> bytes) {
          file::EnvelopeBufferHasIdentifier(bytes.data());
 }
 
-Graph parse_qpm(const FileContent& content) {
+Graph parse_qpm(const FileContent& content, QpmChecksum checksum) {
   require(looks_like_qpm(content.bytes), "it is not a .qpm file");
   const auto& envelope = verified_root<file::Envelope>(as_octets(content.bytes));
   require(envelope.format_version() >= 1 && envelope.format_version() <= kQpmVersion,
           "it has format version {}, and this qport reads up to {}; use a newer qport",
           envelope.format_version(), kQpmVersion);
   const std::span<const uint8_t> model(envelope.model()->data(), envelope.model()->size());
-#ifndef FUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION  // a fuzzer could never get past the checksum
-  require(file::checksum(model) == envelope.checksum(), kDamaged);
-#endif
+  require(checksum == QpmChecksum::Ignored || file::checksum(model) == envelope.checksum(), kDamaged);
   Graph graph = Reader(content).read(verified_root<file::Model>(model));
   verify(graph);
   return graph;
