@@ -1,4 +1,5 @@
-qport_library(qport_evaluation GLOB *.cpp PUBLIC qport_ir PRIVATE ${CMAKE_DL_LIBS})
+find_library(UTF8PROC utf8proc REQUIRED)
+qport_library(qport_evaluation GLOB *.cpp PUBLIC qport_ir PRIVATE ${UTF8PROC} ${CMAKE_DL_LIBS})
 # Its loops need the unrolling and vectorizing that -O2 leaves out.
 set_source_files_properties(resize.cpp PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
 

@@ -1,9 +1,13 @@
 #include "evaluation/label_table.h"
 
+#include <utf8proc.h>
+
 #include <algorithm>
 #include <array>
 #include <charconv>
+#include <cstdlib>
 #include <map>
+#include <memory>
 #include <set>
 #include <unordered_map>
 
@@ -13,6 +17,14 @@
 namespace qport {
 namespace {
 
+// Alike for names that differ only in case, in how accents are stored (macOS splits them from their letters)
+// or in the kind of space. What is not UTF-8 is compared as bytes.
+std::string folded(const std::string& name) {
+  const std::unique_ptr<utf8proc_uint8_t, void (*)(void*)> result(
+      utf8proc_NFKC_Casefold(reinterpret_cast<const utf8proc_uint8_t*>(name.c_str())), std::free);
+  return result ? std::string(reinterpret_cast<const char*>(result.get())) : lower_case(name);
+}
+
 // Tells which listed file a written name means.
 class FileFinder {
  public:
@@ -21,7 +33,8 @@ class FileFinder {
     for (size_t file = 0; file < listing.files.size(); ++file) {
       const std::string& name = listing.files[file];
       relative_[name] = file;
-      const std::string full = lower_case((root / name).string());
+      add_unless_shared(folded_relative_, folded(name), file);
+      const std::string full = folded(root.string()) + folded(name);
       add_tails(full, file);
       add_tails(Path(full).replace_extension(), file);
     }
@@ -31,7 +44,7 @@ class FileFinder {
   std::optional<size_t> find(const std::string& written) const {
     const std::string name = normalized(written);
     if (const auto exact = relative_.find(name); exact != relative_.end()) return exact->second;
-    const auto tail = tails_.find(lower_case(name));
+    const auto tail = tails_.find(folded(name));
     return tail == tails_.end() ? std::nullopt : tail->second;
   }
 
@@ -39,13 +52,23 @@ class FileFinder {
   std::optional<size_t> find_moved(const std::string& written) const {
     const std::string name = normalized(written);
     for (size_t slash = name.find('/'); slash != std::string::npos; slash = name.find('/', slash + 1)) {
-      if (const auto file = relative_.find(name.substr(slash + 1)); file != relative_.end())
+      const std::string tail = name.substr(slash + 1);
+      if (const auto file = relative_.find(tail); file != relative_.end()) return file->second;
+      if (const auto file = folded_relative_.find(folded(tail)); file != folded_relative_.end())
         return file->second;
     }
     return std::nullopt;
   }
 
  private:
+  using FilesByName =
+      std::unordered_map<std::string, std::optional<size_t>>;  // nothing where several share it
+
+  static void add_unless_shared(FilesByName& files, std::string name, size_t file) {
+    const auto entry = files.try_emplace(std::move(name), file).first;
+    if (entry->second != file) entry->second.reset();
+  }
+
   static std::string normalized(std::string name) {
     constexpr size_t kLongestPath = 4096;
     name.resize(std::min(name.size(), kLongestPath));
@@ -55,13 +78,13 @@ class FileFinder {
 
   void add_tails(const std::string& path, size_t file) {
     for (size_t slash = path.find('/'); slash != std::string::npos; slash = path.find('/', slash + 1)) {
-      const auto entry = tails_.try_emplace(path.substr(slash + 1), file).first;
-      if (entry->second != file) entry->second.reset();
+      add_unless_shared(tails_, path.substr(slash + 1), file);
     }
   }
 
   std::unordered_map<std::string, size_t> relative_;
-  std::unordered_map<std::string, std::optional<size_t>> tails_;  // nothing where several files share it
+  FilesByName folded_relative_;
+  FilesByName tails_;
 };
 
 // One way to read the file.
