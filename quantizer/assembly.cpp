@@ -3,6 +3,7 @@
 #include <map>
 
 #include "quantizer/scales/encodings.h"
+#include "quantizer/weights/mean_error.h"
 #include "support/text.h"
 
 namespace qport::quantizer {
@@ -12,7 +13,8 @@ namespace {
 class Assembler {
  public:
   Assembler(const Calibration& calibration, const Plan& plan, const Settings& settings)
-      : source_(calibration.graph),
+      : calibration_(calibration),
+        source_(calibration.graph),
         plan_(plan),
         settings_(settings),
         encodings_(calibration, plan, settings),
@@ -87,9 +89,14 @@ class Assembler {
     graph.nodes.push_back(std::move(node));
     result_.layers.push_back(layer);
     const LayerWeights weights = result_.weights_of(source_, layer);
-    result_.set_weights(layer, weights.pack(weights.round_to_nearest(weights.rows(), 0)));
+    const Quantization& source = graph.type(graph.nodes.back().inputs[kSource]).quant;
+    const RoundedRows rounded = settings_.options.correct_bias
+                                    ? round_keeping_means(calibration_, source_.nodes[index], weights, source)
+                                    : weights.round_to_nearest(weights.rows(), 0);
+    result_.set_weights(layer, weights.pack(rounded));
   }
 
+  const Calibration& calibration_;
   const Graph& source_;
   const Plan& plan_;
   const Settings& settings_;

@@ -5,7 +5,7 @@
 
 #include "ir/rewriter.h"
 #include "quantizer/scales/encodings.h"
-#include "quantizer/weights/layer_weights.h"
+#include "quantizer/weights/mean_error.h"
 #include "support/messages.h"
 
 namespace qport::quantizer {
@@ -52,28 +52,16 @@ Graph with_rounded_filter(const Calibration& calibration, size_t index, const La
                           const Quantization& source) {
   Graph graph = calibration.graph;
   Node& layer = graph.nodes[index];
-  const FilterShape& shape = weights.shape();
-  std::vector<float> means;
-  for (int64_t c = 0; c < shape.groups * shape.group_inputs; ++c) {
-    const bool is_measured = calibration.channels.count(layer.inputs[kSource]) > 0;
-    means.push_back(
-        is_measured ? static_cast<float>(
-                          calibration.statistics[calibration.channels.id(layer.inputs[kSource], c)].mean())
-                    : 0);
-  }
-  Matrix rounded = weights.round_to_nearest(weights.rows(), 0).values();
+  const RoundedRows rows = round_keeping_means(calibration, layer, weights, source);
+  Matrix rounded = rows.values();
+  weights.shape().for_each_kernel(std::span(rounded.values),
+                                  [&](int64_t, int64_t channel, std::span<float> taps) {
+                                    for (float& weight : taps) weight /= source.step(channel);
+                                  });
   Array bias = *graph.constant(layer.inputs[kBias]);
   const std::span<float> biases = bias.mutable_values<float>();
-  const float* original = graph.constant(layer.inputs[kFilter])->values<float>().data();
-  shape.for_each_kernel(std::span(rounded.values),
-                        [&](int64_t output, int64_t channel, std::span<float> taps) {
-                          for (float& weight : taps) {
-                            weight /= source.step(channel);
-                            const float lost = *original++ - weight;
-                            if (layer.as<Deconv>() == nullptr && std::ssize(biases) == shape.outputs)
-                              biases[output] += lost * means[channel];
-                          }
-                        });
+  if (biases.size() == rows.bias_shifts.size())
+    std::ranges::transform(biases, rows.bias_shifts, biases.begin(), std::plus());
   layer.inputs[kFilter] =
       graph.add_constant(Array::floats(graph.shape(layer.inputs[kFilter]), rounded.values), layer.name);
   layer.inputs[kBias] = graph.add_constant(bias, layer.name);

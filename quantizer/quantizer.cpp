@@ -44,6 +44,7 @@ void make_plain(Graph& graph) {
 
 Calibration calibrate(Graph graph, const Settings& settings, SampleSet& samples) {
   const size_t bins = histogram_bins(settings.options.method);
+  if (settings.options.equalize) turn_averages_into_layers(graph, settings);
   Calibration calibration(std::move(graph), samples, bins);
   if (settings.per_channel_activations() || !settings.options.equalize) return calibration;
   for (const auto reshape : {split_channels, equalize_ranges}) {

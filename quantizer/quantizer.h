@@ -23,8 +23,9 @@ struct QuantizeOptions {
   bool per_tensor = false;  // one scale for each filter and each activation
 
   bool equalize = true;
-  bool correct_bias = true;  // these two are the layer-by-layer steps that --fast skips
+  bool correct_bias = true;
   bool refit = true;
+  bool fast = false;  // nothing goes layer by layer: no refit, and biases are corrected from the statistics
 
   std::vector<std::string> keep_float;  // shell patterns for node and tensor names
   std::optional<double> min_sqnr;       // dB, of the worst output

@@ -192,9 +192,8 @@ Options method_options() {
             [](Invocation& call) { call.request.quantize.correct_bias = false; }),
        flag("--no-refit", "Do not refit the weights",
             [](Invocation& call) { call.request.quantize.refit = false; }),
-       flag("--fast", "Both --no-bias-correction and --no-refit", [](Invocation& call) {
-         call.request.quantize.correct_bias = call.request.quantize.refit = false;
-       })});
+       flag("--fast", "Skip the layer-by-layer steps: no refit, and a rougher bias correction",
+            [](Invocation& call) { call.request.quantize.fast = true; })});
 }
 
 Command convert() {

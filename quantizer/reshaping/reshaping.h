@@ -1,5 +1,5 @@
-// Changes to the float graph that make up for per-tensor scales. Each leaves the float result alone, and
-// returns nothing when it has nothing to change.
+// Changes to the float graph that make up for per-tensor scales. Each leaves the float result alone. Those
+// that return a graph return nothing when they have nothing to change.
 #pragma once
 
 #include <optional>
@@ -8,6 +8,10 @@
 #include "quantizer/plan.h"
 
 namespace qport::quantizer {
+
+// A global average is far narrower than its map, so where it must keep the map's scale it gets few codes.
+// Written as a depthwise layer, it has a scale of its own.
+void turn_averages_into_layers(Graph& graph, const Settings& settings);
 
 // Scales narrow channels up to their tensor's range, and their readers' weights down. Under a finite clamp
 // such as ReLU6 this is exact over the calibrated range.

@@ -174,13 +174,12 @@ class LayerTuner {
 int tune_layers(const Calibration& calibration, const Settings& settings, const SampleSet& samples,
                 Assembly& assembly) {
   const QuantizeOptions& options = settings.options;
-  if (!options.correct_bias && !options.refit) return 0;
+  if (options.fast || (!options.correct_bias && !options.refit)) return 0;
   Subset subset = load_subset(calibration.graph, samples,
                               Frontier::peak_bytes(calibration.graph) + Frontier::peak_bytes(assembly.graph));
   const size_t count = subset.inputs.size();
   if (count == 0) {
-    warn(
-        "no calibration sample has the model's own input size, so bias correction and the refit are skipped");
+    warn("no calibration sample has the model's own input size, so the layer-by-layer steps are skipped");
     return 0;
   }
   Frontier floats(calibration.graph, subset.inputs, samples.isa);

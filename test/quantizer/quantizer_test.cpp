@@ -13,7 +13,6 @@ namespace {
 using Catch::Contains;
 
 constexpr Function kSilu = {FunctionKind::Silu};
-const QuantizeOptions kFast = {.correct_bias = false, .refit = false};
 
 // A residual, a squeeze-excite gate, a pool, a concat, a resize and a deconvolution, then a softmax tail.
 void add_mixed_network(Net& net) {
@@ -108,6 +107,29 @@ TEST_CASE("the layer-by-layer steps win back what 4-bit weights lose") {
   };
   CHECK(with(true, false) > with(false, false) + 1);
   CHECK(with(true, true) > with(true, false) + 3);
+
+  const QuantizeResult fast = net.quantized({.weights = DataType::QS4, .fast = true});
+  CHECK(fast.refitted_layers == 0);
+  CHECK(net.sqnr_of(fast.graph) > with(false, false) + 1);
+}
+
+TEST_CASE("a global average gets a scale of its own where pools must keep their map's") {
+  TargetRules rules = per_tensor_rules();
+  rules.operators = {{"AdaptiveAveragePool", ScaleRule::KeepsScale}, {"AveragePool", ScaleRule::KeepsScale}};
+  Net net;
+  const float factor = GENERATE(1.0F, 3.0F);  // the larger map is pooled into cells first
+  const TensorId map = net.conv(net.input, net.weights({8, 4, 1, 1}), Array({.shape = {8}}));
+  const TensorId larger = net.build.add(Resize{.height_factor = factor, .width_factor = factor}, {map});
+  const TensorId average = net.build.add(AdaptivePool{}, {larger});
+  net.finish(net.conv(average, net.weights({4, 8, 1, 1}), Array({.shape = {4}})));
+
+  Graph rewritten = net.graph;
+  const QuantizeOptions options;
+  quantizer::turn_averages_into_layers(rewritten, {rules, options});
+  CHECK(layers_of(rewritten).size() == 3);
+  CHECK(net.sqnr_of(rewritten) > 110);
+  CHECK(net.sqnr_of(net.quantized({}, rules).graph) >
+        net.sqnr_of(net.quantized({.equalize = false}, rules).graph) + 6);
 }
 
 TEST_CASE("narrow channels behind a SiLU survive under every rule") {
@@ -153,7 +175,7 @@ TEST_CASE("a target's scale rules are obeyed") {
   const TensorId y = net.conv(net.build.binary(BinaryKind::Mul, x, gate), 4);
   net.build.set_name("up");
   net.finish(net.build.layer(Deconv{}, y, net.weights({4, 4, 2, 2})));
-  const QuantizeResult result = net.quantized({}, rules);
+  const QuantizeResult result = net.quantized({.equalize = false}, rules);
   const Graph& graph = result.graph;
   const auto node_for = [&](std::string_view label) {
     return *std::ranges::find(graph.nodes, label, [](const Node& node) { return operator_label(node.op); });
@@ -203,7 +225,7 @@ TEST_CASE("a limit on top-1 needs labels, and is met by widening") {
   Net net;
   const TensorId flat = net.build.reshape(net.conv(net.conv(net.input, 8, Function::relu()), 2), {1, 128});
   net.finish(net.build.layer(Dense{}, flat, net.weights({10, 128})));
-  QuantizeOptions options = kFast;
+  QuantizeOptions options = {.fast = true};
   options.activations = DataType::QS4;
   options.max_drop = 3;
   NoiseSamples samples = net.samples(100);
