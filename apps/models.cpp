@@ -15,11 +15,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-bool is_folder(const Path& path) {
-  std::error_code ignored;
-  return fs::is_directory(path, ignored);
-}
-
 bool is_qpm(const Path& path) {
   return !is_folder(path) && (looks_like_qpm(read_file(path).bytes) || path.extension() == ".qpm");
 }
@@ -52,7 +47,12 @@ void apply_options(Graph& graph, const ImportOptions& options) {
   if (!unused.empty())
     refuse("--input-shape {} {} is for none of its inputs", unused.front().name,
            to_string(unused.front().shape));
-  if (changed) reshape_inputs(graph, shapes);
+  if (!changed) return;
+  reshape_inputs(graph, shapes);
+  warn(
+      "this model was converted for another input size, and whatever its source computed from that size, "
+      "such as a pooling window, stays as it was; to be sure of the result, convert the source with this "
+      "--input-shape");
 }
 
 int64_t size_of(const Path& file) {

@@ -97,9 +97,8 @@ Outcome run_command(const Request& request) {
   const SampleSet samples(graph, {.sources = request.samples,
                                   .preprocessing = request.preprocessing_over(graph.preprocessing),
                                   .exact = true});
-  std::error_code ignored;
-  require(!std::filesystem::is_regular_file(request.output, ignored),
-          "cannot write into {}: it is a file; name a folder", request.output.string());
+  require(!is_file(request.output), "cannot write into {}: it is a file; name a folder",
+          request.output.string());
   StagedOutput staged(request.output);
   std::filesystem::create_directory(staged.path());
   std::vector<OutputFile> files;
@@ -109,8 +108,7 @@ Outcome run_command(const Request& request) {
   }
   run_samples(graph, samples, request.isa, files);
   staged.commit();
-  if (const Path stale = request.output / output_file_name(files.size());
-      std::filesystem::exists(stale, ignored)) {
+  if (const Path stale = request.output / output_file_name(files.size()); is_file(stale)) {
     warn("{} is left from an earlier run; this model has {} output(s)", stale.string(), files.size());
   }
 

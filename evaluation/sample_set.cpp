@@ -56,10 +56,9 @@ std::vector<Path> assign_sources(const std::vector<std::string>& sources, const 
     if (!assign_by_name(source, model, paths)) unnamed.emplace_back(source);
   }
   if (sources.size() == 1 && unnamed.size() == 1 && paths.size() > 1) {
-    std::error_code ignored;
     for (size_t input = 0; input < paths.size(); ++input) {
       const Path subfolder = unnamed.front() / Path(model.inputs[input].name).relative_path();
-      if (std::filesystem::is_directory(subfolder, ignored)) paths[input] = subfolder;
+      if (is_folder(subfolder)) paths[input] = subfolder;
     }
     if (std::ranges::count(paths, Path()) == 0) return paths;
   }

@@ -116,15 +116,12 @@ ExportResult export_for_target(const Graph& graph, std::string_view target_name,
 }
 
 bool looks_like_export(const Path& path) {
-  std::error_code ignored;
-  if (std::filesystem::is_directory(path, ignored))
-    return std::filesystem::exists(path / kManifestFile, ignored);
+  if (is_folder(path)) return is_file(path / kManifestFile);
   return lower_case(path.extension().string()) == ".om";
 }
 
 Graph read_export(const Path& path) {
-  std::error_code ignored;
-  if (!std::filesystem::is_directory(path, ignored)) return hiai::read_om_file(path);
+  if (!is_folder(path)) return hiai::read_om_file(path);
 
   const Path file = path / kManifestFile;
   const FileContent content = read_file(file);

@@ -44,6 +44,16 @@ void move_into_place(const Path& staged, const Path& destination) {
 
 }  // namespace
 
+bool is_file(const Path& path) {
+  std::error_code ignored;
+  return fs::is_regular_file(path, ignored);
+}
+
+bool is_folder(const Path& path) {
+  std::error_code ignored;
+  return fs::is_directory(path, ignored);
+}
+
 FileContent read_file(const Path& path) {
   struct stat status {};
   if (stat(path.c_str(), &status) != 0) refuse_with_errno("read", path);

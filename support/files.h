@@ -19,6 +19,10 @@ struct FileContent {
   std::string_view text() const { return {reinterpret_cast<const char*>(bytes.data()), bytes.size()}; }
 };
 
+// False, too, for what cannot be reached.
+bool is_file(const Path& path);
+bool is_folder(const Path& path);
+
 // Refuses, by name, what is missing, unreadable, not a file, or larger than kMaxFileBytes.
 FileContent read_file(const Path& path);
 

@@ -12,16 +12,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-bool is_file(const Path& path) {
-  std::error_code ignored;
-  return fs::is_regular_file(path, ignored);
-}
-
-bool is_folder(const Path& path) {
-  std::error_code ignored;
-  return fs::is_directory(path, ignored);
-}
-
 Path folder_of(const Path& file) { return file.has_parent_path() ? file.parent_path() : "."; }
 Path with_extension(Path path, const char* extension) { return path.replace_extension(extension); }
 
