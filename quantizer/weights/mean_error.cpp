@@ -11,12 +11,16 @@ RoundedRows round_keeping_means(const Calibration& calibration, const Node& laye
   // Each result of a deconvolution meets only some of the taps.
   const auto* deconv = layer.as<Deconv>();
   const int64_t phases = deconv != nullptr ? deconv->window.strides.height * deconv->window.strides.width : 1;
+  std::vector<double> mean_codes;
+  for (int64_t c = 0; c < weights.shape().groups * weights.shape().group_inputs; ++c) {
+    const double mean = calibration.statistics[calibration.channels.id(input, c)].mean();
+    mean_codes.push_back(mean / source.step(c) / static_cast<double>(phases));
+  }
   Matrix lost = weights.rows();
   lost -= rounded.values();
   weights.shape().for_each_kernel(std::span(lost.values), [&](int64_t output, int64_t channel, auto taps) {
-    const double mean = calibration.statistics[calibration.channels.id(input, channel)].mean();
-    const double shift = std::accumulate(taps.begin(), taps.end(), 0.0) * mean / source.step(channel);
-    rounded.bias_shifts[output] += static_cast<float>(shift / static_cast<double>(phases));
+    rounded.bias_shifts[output] +=
+        static_cast<float>(std::accumulate(taps.begin(), taps.end(), 0.0) * mean_codes[channel]);
   });
   return rounded;
 }

@@ -91,6 +91,46 @@ TEST_CASE("preprocessing that differs from the calibration's is reported") {
   CHECK_THAT(finding["message"].get<std::string>(), Contains("--color rgb --mean 10,20,30 --std 255"));
 }
 
+TEST_CASE("the flags that a report suggests cure the layer that it blames") {
+  const Workplace work;
+  Graph graph;
+  Builder build(graph);
+  TensorId x = build.input("x", {.shape = {1, 2, 8, 8}});
+  const auto add_layer = [&](const std::string& name, const std::vector<float>& filter) {
+    build.set_name(name);
+    x = build.layer(ConvBias{}, x, Array::floats({2, 2, 1, 1}, filter));
+    graph.tensors[x].origin.name = name;
+  };
+  add_layer("stem", {1, 0.5F, -0.5F, 1});
+  // The next layer takes the difference of two nearly equal channels, so it sees little but their rounding.
+  add_layer("it's [twins]*", {1, 0, 1, 0.01F});
+  add_layer("difference", {-100, 100, 1, 0});
+  add_layer("neck", {1, 0.5F, -0.5F, 1});
+  add_layer("head", {1, 0.5F, -0.5F, 1});
+  build.output("y", x);
+  save_qpm(graph, work / "f.qpm");
+  write_npy(work / "x.npy", test::Random().floats({40, 2, 8, 8}));
+
+  const std::string target = GENERATE("native", "nnapi", "hiai");
+  const auto compared_after = [&](const std::string& flags) {
+    work.succeed(text("qport quantize f.qpm --calib x.npy --target {} -o q.qpm {}", target, flags));
+    return json_of(work, "qport compare f.qpm q.qpm --data x.npy");
+  };
+  const json finding = compared_after("")["findings"].at(0);
+  INFO(target << finding);
+  REQUIRE(finding["cause"] == "sensitive_layer");
+  CHECK(compared_after(finding["flags"])["models"][0]["outputs"][0]["sqnr_db"] > 30);
+}
+
+TEST_CASE("a converted model that is given another size says what it keeps") {
+  const Workplace work;
+  save_colour_convolution(work / "f.qpm");
+  CHECK(work.run("qport inspect f.qpm --input-shape 1,3,2,2").errors.empty());
+  const test::Finished resized = work.run("qport inspect f.qpm --input-shape 1,3,4,4");
+  CHECK(resized.status == 0);
+  CHECK_THAT(resized.errors, Contains("converted for another input size"));
+}
+
 TEST_CASE("a limit that cannot be met exits with 3 and keeps the earlier output") {
   const Workplace work;
   write_file(work / "m.qpm", "earlier result");
