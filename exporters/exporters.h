@@ -35,5 +35,7 @@ Graph read_export(const Path& path);
 
 // The bytes of a float or QDQ ONNX file.
 std::string serialize_onnx(const Graph& graph);
+// What the file calls a node's quantized result, unless that name was taken.
+std::string onnx_name_of_codes(const Node& node);
 
 }  // namespace qport

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 #include <unordered_map>
+#include <utility>
 
 #include "ir/builder.h"
 
@@ -97,13 +98,14 @@ Array without_gains(const Array& values, const Origin& origin) {
 Graph cut_at_matches(Graph graph, const std::vector<TensorMatch>& matches) {
   std::vector<TensorId> read_as(graph.tensors.size());
   std::iota(read_as.begin(), read_as.end(), 0);
-  graph.outputs.clear();
+  const std::vector<Port> own_outputs = std::exchange(graph.outputs, {});
   Builder build(graph);
   for (const TensorMatch& match : matches) {
     const std::string name = std::to_string(match.tensor);
     read_as[match.tensor] = build.input("exact " + name, build.type(match.tensor));
-    build.output(name, match.tensor);
+    build.output("computed " + name, match.tensor);
   }
+  for (const Port& port : own_outputs) build.output(port.name, port.tensor);
   for (Node& node : graph.nodes) {
     for (TensorId& input : node.inputs) input = read_as[input];
   }

@@ -23,7 +23,7 @@ Array from_source(const Array& source, const Origin& origin);
 Array without_gains(const Array& values, const Origin& origin);
 
 // The graph with every match cut open. Its inputs gain one for each match, which stands in for that tensor
-// wherever it is read, and its outputs are the matches as they are computed.
+// wherever it is read, and its outputs are the matches as they are computed, and then its own.
 Graph cut_at_matches(Graph graph, const std::vector<TensorMatch>& matches);
 
 // The reference with one more input, which replaces those channels of the tensor that the origin has.

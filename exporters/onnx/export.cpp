@@ -180,4 +180,8 @@ class Exporter {
 
 std::string serialize_onnx(const Graph& graph) { return onnx_export::Exporter(graph).run(); }
 
+std::string onnx_name_of_codes(const Node& node) {
+  return onnx_export::result_name(node.name, "QuantizeLinear");
+}
+
 }  // namespace qport

@@ -95,6 +95,10 @@ class UniqueNames {
 
 }  // namespace
 
+Value result_name(const std::string& node_name, const std::string& type) {
+  return text("{}/{}", node_name, type);
+}
+
 struct Writer::State {
   onnx::ModelProto model;
   onnx::GraphProto& graph = *model.mutable_graph();
@@ -127,7 +131,7 @@ void Writer::output(const std::string& name, const Value& value, DataType dtype,
 Value Writer::node(const std::string& type, const std::vector<Value>& inputs,
                    const std::vector<Attribute>& attributes) {
   onnx::NodeProto& proto = *state_->graph.add_node();
-  const Value result = state_->names.claim(text("{}/{}", name_, type));
+  const Value result = state_->names.claim(result_name(name_, type));
   proto.set_name(result);
   proto.set_op_type(type);
   for (const Value& input : inputs) proto.add_input(input);

@@ -18,6 +18,9 @@ struct Attribute {
   std::variant<int64_t, float, std::string, Integers> value;
 };
 
+// Before it is made unique.
+Value result_name(const std::string& node_name, const std::string& type);
+
 class Writer {
  public:
   explicit Writer(int64_t opset);
