@@ -1,29 +1,18 @@
 #include "evaluation/label_table.h"
 
-#include <utf8proc.h>
-
 #include <algorithm>
 #include <array>
 #include <charconv>
-#include <cstdlib>
 #include <map>
-#include <memory>
 #include <set>
 #include <unordered_map>
 
 #include "evaluation/text_table.h"
+#include "evaluation/unicode.h"
 #include "support/messages.h"
 
 namespace qport {
 namespace {
-
-// Alike for names that differ only in case, in how accents are stored (macOS splits them from their letters)
-// or in the kind of space. What is not UTF-8 is compared as bytes.
-std::string folded(const std::string& name) {
-  const std::unique_ptr<utf8proc_uint8_t, void (*)(void*)> result(
-      utf8proc_NFKC_Casefold(reinterpret_cast<const utf8proc_uint8_t*>(name.c_str())), std::free);
-  return result ? std::string(reinterpret_cast<const char*>(result.get())) : lower_case(name);
-}
 
 // Tells which listed file a written name means.
 class FileFinder {

@@ -6,6 +6,7 @@
 #include "evaluation/label_table.h"
 #include "evaluation/npy.h"
 #include "evaluation/text_table.h"
+#include "evaluation/unicode.h"
 #include "support/messages.h"
 
 namespace qport {
@@ -166,6 +167,10 @@ Labels read_labels(const Path& path, const FolderListing& listing, const std::ve
     });
   }
   const std::string table = read_text(path);
+  // Spreadsheets save plain CSV in the system's own code page, and nothing in the file says which.
+  if (!is_utf8(table)) {
+    warn("{} is not UTF-8, so only its ASCII names can match files; save it as 'CSV UTF-8'", path.string());
+  }
   return within(path.string(), [&] {
     const std::vector<LabelLine> lines = parse_label_table(table, listing);
     return lines.empty() ? labels_in_order(numbers_in_order(table, listing), listing, files, classes)

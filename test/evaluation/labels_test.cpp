@@ -76,6 +76,10 @@ TEST_CASE("file names match however their accents, case and spaces are stored") 
   const LabelledFolder folder{"a\u202Fb.npy", "cafe\u0301.npy", "\u00FCber.npy"};
   CHECK(folder.classes_by("a b.npy,2\ncaf\u00E9.npy,0\n\u00DCBER.NPY,1\n") == Classes{2, 0, 1});
   CHECK(folder.classes_by("/x/a b.npy,2\n/x/caf\u00E9.npy,0\n/x/u\u0308ber.npy,1\n") == Classes{2, 0, 1});
+
+  const test::Warnings warnings;
+  CHECK(folder.classes_by("a b.npy,2\ncaf\xE9.npy,0\n") == Classes{2, kUnlabelled, kUnlabelled});
+  CHECK_THAT(warnings.text, Contains("not UTF-8"));
 }
 
 TEST_CASE("labels without names follow the order of the samples") {
