@@ -4,6 +4,7 @@
 #include <array>
 
 #include "exporters/common/manifest.h"
+#include "exporters/common/origins.h"
 #include "exporters/common/read_back.h"
 #include "exporters/hiai/hiai.h"
 #include "exporters/nnapi/nnapi.h"
@@ -54,13 +55,13 @@ void require_quantized_for(const Graph& graph, std::string_view target, std::opt
 }
 
 // An app's own folder may well hold a main.c or a CMakeLists.txt.
-void require_nothing_lost(const Path& folder, const std::vector<ExportedFile>& files) {
+void require_nothing_lost(const Path& folder, const std::vector<std::string>& files) {
   if (looks_like_export(folder)) return;
-  for (const ExportedFile& file : files) {
+  for (const std::string& file : files) {
     std::error_code ignored;
-    require(!std::filesystem::exists(folder / file.name, ignored),
+    require(!std::filesystem::exists(folder / file, ignored),
             "{}: it would be replaced, and is not part of an earlier export; export to a folder of its own",
-            (folder / file.name).string());
+            (folder / file).string());
   }
 }
 
@@ -102,15 +103,16 @@ ExportResult export_for_target(const Graph& graph, std::string_view target_name,
   const Graph written = fully_rewritten(graph, target, rules);
   std::vector<ExportedFile> files = target.write(written, rules, manifest);
   files.push_back({std::string(kManifestFile), to_json(manifest)});
-  require_nothing_lost(folder, files);
-
   ExportResult result;
+  for (const ExportedFile& file : files) result.files.push_back(file.name);
+  result.files.emplace_back(kOriginsFile);
+  require_nothing_lost(folder, result.files);
+
   StagedOutput staged(folder);
-  for (const ExportedFile& file : files) {
-    write_file(staged.path() / file.name, file.content);
-    result.files.push_back(file.name);
-  }
-  result.worst_sqnr_db = validate(graph, written, read_export(staged.path()));
+  for (const ExportedFile& file : files) write_file(staged.path() / file.name, file.content);
+  const Graph read_back = read_export(staged.path());
+  result.worst_sqnr_db = validate(graph, written, read_back);
+  write_file(staged.path() / kOriginsFile, trace_origins(written, read_back));
   staged.commit();
   return result;
 }
@@ -126,7 +128,11 @@ Graph read_export(const Path& path) {
   const Path file = path / kManifestFile;
   const FileContent content = read_file(file);
   const Manifest manifest = within(file.string(), [&] { return parse_manifest(content.text()); });
-  return within(file.string(), [&] { return find_target(manifest.target); }).read(path, manifest);
+  Graph graph = within(file.string(), [&] { return find_target(manifest.target); }).read(path, manifest);
+  if (const Path origins = path / kOriginsFile; is_file(origins)) {
+    within(origins.string(), [&] { restore_origins(graph, read_file(origins).text()); });
+  }
+  return graph;
 }
 
 }  // namespace qport

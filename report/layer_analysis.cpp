@@ -246,9 +246,9 @@ std::vector<size_t> LayerAnalysis::worst(size_t most) const {
 
 LayerAnalysis analyze_layers(const ComparedModel& reference, const ComparedModel& other,
                              const std::vector<OutputResult>& outputs, const std::string& isa) {
-  // Only a .qpm records how its tensors were rescaled. In other files, equal names need not mean equal
+  // Only qport's own files record how their tensors were rescaled. In others, equal names need not mean equal
   // values.
-  if (other.format != "qpm") return {};
+  if (other.format == "onnx" || other.format == "paddle") return {};
   std::vector<TensorMatch> matches = match_tensors(reference.graph, other.graph);
   if (matches.empty()) return {};
   return Analyzer(reference, other, outputs, isa, std::move(matches)).analyze();

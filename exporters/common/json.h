@@ -9,6 +9,8 @@
 
 namespace qport {
 
+inline constexpr int kOnOneLine = -1;
+
 // A model's names need not be valid UTF-8.
 inline std::string json_text(const nlohmann::json& json, int indent) {
   return json.dump(indent, ' ', false, nlohmann::json::error_handler_t::replace) + "\n";

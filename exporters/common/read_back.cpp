@@ -62,10 +62,7 @@ Difference difference(const Array& expected_values, const Array& actual_values) 
 
 // One for each output.
 std::vector<Difference> differences(const Graph& model, const Graph& read_back) {
-  std::vector<Array> inputs;
-  for (const Port& port : model.inputs) {
-    inputs.push_back(seeded_input(model.type(port.tensor), model.preprocessing));
-  }
+  const std::vector<Array> inputs = seeded_inputs(model);
   const std::vector<Array> expected = Session(model).run(inputs);
   const std::vector<Array> actual = Session(read_back).run(inputs);
   std::vector<Difference> found;
@@ -78,6 +75,14 @@ double worst_sqnr(const std::vector<Difference>& outputs) {
 }
 
 }  // namespace
+
+std::vector<Array> seeded_inputs(const Graph& model) {
+  std::vector<Array> inputs;
+  for (const Port& port : model.inputs) {
+    inputs.push_back(seeded_input(model.type(port.tensor), model.preprocessing));
+  }
+  return inputs;
+}
 
 double measure_read_back(const Graph& model, const Graph& read_back) {
   return worst_sqnr(differences(model, read_back));

@@ -5,6 +5,8 @@
 
 namespace qport {
 
+std::vector<Array> seeded_inputs(const Graph& model);
+
 // Runs both graphs on a seeded input and returns the worst output's signal to noise in dB, which is infinite
 // when they agree exactly.
 double measure_read_back(const Graph& model, const Graph& read_back);

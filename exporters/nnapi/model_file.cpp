@@ -94,7 +94,7 @@ std::string to_json(const Model& model, const PackedValues& values) {
     entry["outputs"] = operation.outputs;
     entry["name"] = operation.name;
   }
-  return json_text(json, -1);
+  return json_text(json, kOnOneLine);
 }
 
 Model read_model(const Path& folder, int api_level) {

@@ -88,6 +88,7 @@ img { display: block; width: 100%; aspect-ratio: 1; object-fit: contain; border-
   h1 { font-size: 22px; }
   table { font-size: 13px; }
   th, td { padding: 5px 6px; }
+  .summary th { white-space: normal; min-width: 76px; }
   table.layers :is(th, td):is(:nth-child(3), :nth-child(4)) { display: none; }
 }
 )css";

@@ -114,7 +114,9 @@ TEST_CASE("the flags that a report suggests cure the layer that it blames") {
   const std::string target = GENERATE("native", "nnapi", "hiai");
   const auto compared_after = [&](const std::string& flags) {
     work.succeed(text("qport quantize f.qpm --calib x.npy --target {} -o q.qpm {}", target, flags));
-    return json_of(work, "qport compare f.qpm q.qpm --data x.npy");
+    if (target != "native") work.succeed(text("qport export q.qpm --target {} -o folder", target));
+    return json_of(work,
+                   text("qport compare f.qpm {} --data x.npy", target == "native" ? "q.qpm" : "folder"));
   };
   const json finding = compared_after("")["findings"].at(0);
   INFO(target << finding);
