@@ -179,8 +179,7 @@ void collect_ranges(const Graph& graph, const Channels& channels, SampleSet& sam
     spoilers[position] = found.spoiler;
     if (found.spoiler) return;
     const std::lock_guard lock(mutex);
-    for (ChannelId c = 0; c < statistics.size(); ++c)
-      statistics[c].range = statistics[c].range.joined(found.ranges[c]);
+    for (ChannelId c = 0; c < statistics.size(); ++c) statistics[c].add_sample(found.ranges[c]);
   });
   drop_spoiled(graph, samples, spoilers);
 }

@@ -30,9 +30,14 @@ inline float bin_centre(Range range, size_t bins, size_t bin) {
 
 struct ChannelStatistics {
   Range range;
+  Range runner_up;  // at each end, the range without the sample that reached furthest
   uint64_t values = 0;
-  std::vector<uint64_t>
-      bins;  // over the range. Exact zeros are left out, since any scale holds them exactly.
+  std::vector<uint64_t> bins;  // over the range; without exact zeros, which any scale holds
+
+  void add_sample(Range of_sample) {
+    runner_up = runner_up.joined(range.cut_to(of_sample));
+    range = range.joined(of_sample);
+  }
 
   uint64_t nonzero() const { return std::accumulate(bins.begin(), bins.end(), uint64_t{0}); }
 

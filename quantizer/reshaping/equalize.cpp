@@ -2,6 +2,7 @@
 #include <map>
 
 #include "ir/rewriter.h"
+#include "quantizer/calibration/headroom.h"
 #include "quantizer/reshaping/reshaping.h"
 #include "quantizer/scales/balance.h"
 #include "quantizer/scales/encodings.h"
@@ -107,13 +108,14 @@ class Equalizer {
       return;
     const Range whole = calibration_.tensor_range(id);
     if (whole.width() == 0) return;
-    const auto steps = static_cast<float>(1 << info(plan_.tensors[id].dtype).bits);
+    const int steps = 1 << info(plan_.tensors[id].dtype).bits;
+    const Range least = least_channel_range(calibration_, id, steps);
     std::vector<float> finest;
     for (const ChannelId channel : channels_.of(id)) {
       const float margin =
           std::max(calibration_.margin(calibration_.statistics[channel].nonzero()), kLeastMargin);
-      finest.push_back(std::min(calibration_.useful_range(id, channel).width() * margin, whole.width()) /
-                       steps);
+      const Range range = calibration_.useful_range(id, channel).times(margin).joined(least);
+      finest.push_back(std::min(range.width(), whole.width()) / static_cast<float>(steps));
     }
     const std::vector<float> balanced = balance_steps(calibration_, plan_, id, finest);
     const float coarsest = std::ranges::max(balanced);

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "quantizer/calibration/headroom.h"
 #include "quantizer/scales/balance.h"
 #include "quantizer/scales/range_methods.h"
 #include "support/parallel.h"
@@ -170,9 +171,18 @@ void Encodings::obey_target(CodesByGroup& codes, DataType dtype) {
 }
 
 Encodings::CodesByGroup Encodings::choose_codes(DataType dtype) {
+  std::vector<Range> least_ranges(plan_.tensors.size());
+  parallel_for(least_ranges.size(), [&](size_t index, size_t /*worker*/) {
+    const auto tensor = static_cast<TensorId>(index);
+    if (plan_.tensors[tensor].has_codes && is_per_channel(tensor))
+      least_ranges[tensor] = least_channel_range(calibration_, tensor, steps_of(dtype));
+  });
   CodesByGroup codes(groups_.size());
   parallel_for(groups_.size(), [&](size_t group, size_t /*worker*/) {
-    if (!groups_[group].empty()) codes[group] = codes_for(choose_group_range(groups_[group], dtype), dtype);
+    if (groups_[group].empty()) return;
+    Range range = choose_group_range(groups_[group], dtype);
+    for (const Member& member : groups_[group]) range = range.joined(least_ranges[member.tensor]);
+    codes[group] = codes_for(range, dtype);
   });
   coarsen_for_filters(codes);
   for (Codes& group : codes) {

@@ -132,6 +132,28 @@ TEST_CASE("a global average gets a scale of its own where pools must keep their 
         net.sqnr_of(net.quantized({.equalize = false}, rules).graph) + 6);
 }
 
+TEST_CASE("a channel that calibration never saw fire has room to, if its neighbours each fired once") {
+  constexpr int64_t kChannels = 16;
+  Graph graph;
+  Builder build(graph);
+  Array identity({.shape = {kChannels, kChannels}});
+  for (int64_t c = 0; c < kChannels; ++c) identity.mutable_values<float>()[c * kChannels + c] = 1;
+  const TensorId features = build.layer(Dense{}, build.input("x", {.shape = {1, kChannels}}), identity);
+  build.output("y", build.layer(Dense{}, features, identity));
+
+  constexpr float kPeak = 20;
+  const auto firing = [&](int64_t channel) {
+    Array sample({.shape = {1, kChannels}});
+    sample.mutable_values<float>()[channel] = kPeak;
+    return sample;
+  };
+  NoiseSamples samples({1, kChannels}, 100);
+  for (int64_t c = 1; c < kChannels; ++c) samples.replaced.emplace_back(c, firing(c));
+  const TargetRules rules = GENERATE(TargetRules{}, per_tensor_rules());
+  Session session(quantize_graph(graph, samples, rules, {.fast = true}).graph);
+  CHECK(to_floats(session.run(std::vector{firing(0)})[0])[0] == Approx(kPeak).epsilon(0.05));
+}
+
 TEST_CASE("narrow channels behind a SiLU survive under every rule") {
   Net net;
   net.finish(net.conv(net.uneven_block(net.input, kSilu, 500), 4));
