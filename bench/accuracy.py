@@ -25,9 +25,11 @@ import onnxruntime
 from onnxruntime import quantization
 
 QPORT = Path(__file__).resolve().parent.parent / "build" / "bin" / "qport"
+ROUNDING_ONLY = ["--no-bias-correction", "--no-refit"]
 STEPS = {
-    "per-tensor min-max": ["--fast", "--per-tensor", "--no-equalize", "--method", "minmax"],
-    "per-channel, weighted ranges": ["--fast"],
+    "per-tensor min-max": [*ROUNDING_ONLY, "--per-tensor", "--no-equalize", "--method", "minmax"],
+    "per-channel, weighted ranges": ROUNDING_ONLY,
+    "biases from statistics": ["--fast"],
     "bias correction": ["--no-refit"],
     "refit": [],
 }
