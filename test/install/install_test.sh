@@ -8,6 +8,7 @@ scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 
 expect() {
+  # shellcheck disable=SC2053 # the second is a pattern
   [[ $1 == $2 ]] || { echo "expected '$2', but got '$1'" >&2; exit 1; }
 }
 
@@ -26,6 +27,7 @@ cmake -S "$share/examples/classify" -B example -G Ninja -DCMAKE_PREFIX_PATH="$pr
 cmake --build example
 expect "$(example/classify fashion.qpm "$share/examples/classify/sneaker.gray")" "class 7,*"
 
+# shellcheck source=../../scripts/completion.bash
 source "$prefix/share/bash-completion/completions/qport"
 completions() {
   COMP_WORDS=(qport "$@")
