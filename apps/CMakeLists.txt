@@ -1,6 +1,6 @@
 qport_library(qport_apps GLOB *.cpp
-              PUBLIC qport_converter qport_quantizer qport_report
-              PRIVATE qport_exporters qport_runtime)
+              PUBLIC qport_formats qport_quantizer qport_report
+              PRIVATE qport_runtime)
 
 find_package(CLI11 2 REQUIRED)
 find_package(Threads REQUIRED)

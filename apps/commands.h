@@ -23,7 +23,7 @@ struct Request {
   Preprocessing preprocessing;
   bool imagenet_preset = false;
 
-  std::string target{kNativeTarget};
+  std::optional<std::string> target;
   std::optional<int> api_level;
   std::optional<Layout> io_layout;
   QuantizeOptions quantize;

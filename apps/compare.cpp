@@ -26,20 +26,20 @@ Model open_source(const Path& path, const Request& request, const Graph* convert
 
 // The first .qpm, or failing that, the first export. Null when there is neither.
 const Graph* first_converted(const std::vector<Model>& models) {
-  auto found = std::ranges::find(models, "qpm", &Model::format);
+  auto found = std::ranges::find(models, &format_for_target(kNativeTarget), &Model::format);
   if (found == models.end())
-    found = std::ranges::find_if(models, [](const Model& model) { return !model.format.empty(); });
+    found = std::ranges::find_if(models, [](const Model& model) { return model.format != nullptr; });
   return found == models.end() ? nullptr : &found->graph;
 }
 
 std::vector<Model> open_models(const std::vector<Path>& paths, const Request& request) {
   std::vector<Model> models(paths.size());
   for (size_t index = 0; index < paths.size(); ++index) {
-    if (!is_source_model(paths[index])) models[index] = open_model(paths[index], request.import);
+    if (!format_of(paths[index]).is_source) models[index] = open_model(paths[index], request.import);
   }
   const Graph* converted = first_converted(models);
   for (size_t index = 0; index < paths.size(); ++index) {
-    if (models[index].format.empty()) models[index] = open_source(paths[index], request, converted);
+    if (!models[index].format) models[index] = open_source(paths[index], request, converted);
   }
   return models;
 }
@@ -68,8 +68,8 @@ std::vector<ComparedModel> prepare_models(const std::vector<Path>& paths, const 
     Model& model = models[index];
     SampleSet own =
         within(paths[index].string(), [&] { return samples.adapted(model.graph, preprocessing_of(model)); });
-    compared.push_back(
-        {short_name(paths[index], paths), model.format, model.bytes, std::move(model.graph), std::move(own)});
+    compared.push_back({short_name(paths[index], paths), std::string(model.format->name), model.bytes,
+                        std::move(model.graph), std::move(own)});
   }
   return compared;
 }

@@ -2,10 +2,9 @@
 #include "apps/io_layout.h"
 #include "apps/models.h"
 #include "evaluation/preprocess.h"
-#include "ir/file/qpm.h"
 #include "report/comparison.h"
 #include "report/views/figures.h"
-#include "support/text.h"
+#include "support/messages.h"
 
 namespace qport {
 
@@ -17,20 +16,22 @@ Preprocessing Request::preprocessing_over(const Preprocessing& remembered) const
 
 Outcome convert_command(const Request& request) {
   check_output_file(request.output, request.model);
+  const std::string_view target = target_for_ending(request.output).value_or(kNativeTarget);
+  require(!request.io_layout || target == kNativeTarget,
+          "--io-layout is for the native target; an export keeps the source's layout");
   Graph graph = open_model(request.model, request.import).graph;
   graph.preprocessing = request.preprocessing_over(graph.preprocessing);
   if (graph.preprocessing != Preprocessing{} && graph.inputs.size() == 1) {
     resolve_preprocessing(graph.preprocessing, graph.shape(graph.inputs.front().tensor));  // refuses a misfit
   }
   if (request.io_layout) set_io_layout(graph, *request.io_layout);
-  save_qpm(graph, request.output);
+  const ExportResult written = export_for_target(graph, target, {.isa = request.isa}, request.output);
 
-  const auto bytes = static_cast<int64_t>(std::filesystem::file_size(request.output));
   const std::string precision = describe_precision(graph);
-  return {text("Wrote {}: {}, {} nodes, {}\n", request.output.string(), precision, graph.nodes.size(),
-               size_text(bytes)),
+  return {text("Wrote {}: {}, {} nodes, {}\n{}", request.output.string(), precision, graph.nodes.size(),
+               size_text(written.bytes), export_text(written)),
           Json::object({{"output", request.output.string()},
-                        {"bytes", bytes},
+                        {"bytes", written.bytes},
                         {"precision", precision},
                         {"nodes", graph.nodes.size()}})};
 }

@@ -1,45 +1,32 @@
 #include "apps/commands.h"
 #include "apps/io_layout.h"
 #include "apps/models.h"
-#include "apps/onnx_read_back.h"
-#include "exporters/exporters.h"
-#include "report/views/figures.h"
 #include "support/messages.h"
 
 namespace qport {
-namespace {
-
-ExportResult export_onnx(const Graph& graph, const Request& request) {
-  require(!request.api_level, "--api-level is for the nnapi target; leave it out for onnx");
-  check_output_file(request.output, request.model);
-  StagedOutput staged(request.output);
-  write_file(staged.path(), serialize_onnx(graph));
-  const double sqnr_db =
-      within(text("a fault in qport: the ONNX form of {} failed its check and was not written",
-                  request.model.string()),
-             [&] { return check_onnx_read_back(graph, import_onnx(staged.path()), request.isa); });
-  staged.commit();
-  return {{request.output.filename()}, sqnr_db};
-}
-
-}  // namespace
 
 Outcome export_command(const Request& request) {
+  const std::optional<std::string_view> ending = target_for_ending(request.output);
+  require(request.target || ending, "the ending of {} names no format; give --target",
+          request.output.string());
+  const std::string target(request.target ? *request.target : *ending);
+  const bool folder = format_for_target(target).extension.empty();
+  require(folder || !ending || ending == target, "{} is not a name for a file of target {}; end it with {}",
+          request.output.string(), target, format_for_target(target).extension);
+  if (!folder) check_output_file(request.output, request.model);
   const Graph graph = open_model(request.model, request.import).graph;
   require(io_layout(graph).plain(),
           "{} was made with --io-layout, which only the native runtime has; make it again without",
           request.model.string());
-  const bool onnx = request.target == "onnx";
   const ExportResult result =
-      onnx ? export_onnx(graph, request)
-           : export_for_target(graph, request.target, request.api_level, request.output);
-  return {text("Wrote {}{}\n  read back and run on this computer, against the model: {}\n",
-               request.output.string(), onnx ? "" : ": " + join(result.files),
-               decibel_text(result.worst_sqnr_db)),
+      export_for_target(graph, target, {request.api_level, request.isa}, request.output);
+  return {text("Wrote {}{}\n{}", request.output.string(), folder ? ": " + join(result.files) : "",
+               export_text(result)),
           Json::object({{"output", request.output.string()},
-                        {"target", request.target},
+                        {"target", target},
                         {"files", result.files},
-                        {"read_back_sqnr_db", result.worst_sqnr_db}})};
+                        {"read_back_sqnr_db", result.worst_sqnr_db},
+                        {"notes", result.notes}})};
 }
 
 }  // namespace qport

@@ -93,7 +93,7 @@ std::string summary_text(const Path& path, const Model& model) {
   std::vector<std::string> operators;
   for (const auto& [label, count] : count_operators(graph)) operators.push_back(text("{} {}", count, label));
   add("Nodes", text("{}: {}", graph.nodes.size(), join(operators)));
-  return text("{}: {}, {}, {}\n{}", path.string(), model.format, describe_precision(graph),
+  return text("{}: {}, {}, {}\n{}", path.string(), model.format->name, describe_precision(graph),
               size_text(model.bytes), table.to_text());
 }
 
@@ -106,7 +106,7 @@ Outcome inspect_command(const Request& request) {
   Json operators = Json::object({});
   for (const auto& [label, count] : count_operators(graph)) operators.set(label.c_str(), count);
   Outcome outcome{summary_text(request.model, model),
-                  Json::object({{"format", model.format},
+                  Json::object({{"format", model.format->name},
                                 {"target", graph.target},
                                 {"api_level", graph.api_level},
                                 {"precision", describe_precision(graph)},

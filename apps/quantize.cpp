@@ -3,8 +3,6 @@
 #include "apps/models.h"
 #include "evaluation/preprocess.h"
 #include "evaluation/sample_set.h"
-#include "exporters/exporters.h"
-#include "ir/file/qpm.h"
 #include "report/comparison.h"
 #include "report/views/figures.h"
 #include "report/views/views.h"
@@ -60,7 +58,12 @@ std::string missed_limits(const Request& request) {
 
 Outcome quantize_command(const Request& request) {
   check_output_file(request.output, request.model);
-  const TargetRules rules = target_rules(request.target, request.api_level);
+  // A .qpm holds a model of any target, for a later export.
+  const std::string ending(target_for_ending(request.output).value_or(kNativeTarget));
+  const TargetRules rules = target_rules(request.target.value_or(ending), request.api_level);
+  require(ending == kNativeTarget || ending == rules.name,
+          "{} is a file of target {}, not {}; leave out --target, or write a .qpm", request.output.string(),
+          ending, rules.name);
   Graph graph = open_model_for(request.model, request.import, request.samples).graph;
   require(!has_quantized_tensors(graph),
           "{} is already quantized; give its float source, or keep its scales with 'qport convert'",
@@ -87,12 +90,15 @@ Outcome quantize_command(const Request& request) {
 
   Outcome outcome;
   std::optional<int64_t> bytes;
+  std::vector<std::string> notes;
   const std::string precision = describe_precision(result.graph);
   if (result.limits_hold) {
-    save_qpm(result.graph, request.output);
-    bytes = static_cast<int64_t>(std::filesystem::file_size(request.output));
-    outcome.text =
-        text("Wrote {}: {} {}, {}\n", request.output.string(), rules.name, precision, size_text(*bytes));
+    const ExportResult written =
+        export_for_target(result.graph, ending, {.isa = request.isa}, request.output);
+    bytes = written.bytes;
+    notes = written.notes;
+    outcome.text = text("Wrote {}: {} {}, {}\n{}", request.output.string(), rules.name, precision,
+                        size_text(*bytes), export_text(written));
   } else {
     outcome.text = "The closest result, which was not written:\n";
     outcome.missed_limits = {missed_limits(request)};
@@ -104,6 +110,7 @@ Outcome quantize_command(const Request& request) {
                                {"bytes", bytes},
                                {"target", rules.name},
                                {"precision", precision},
+                               {"notes", notes},
                                {"samples", samples.rows()},
                                {"preprocessing", json_view(samples.preprocessing())}});
   add_result(outcome.json, result);

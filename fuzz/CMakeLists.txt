@@ -1,6 +1,6 @@
 qport_library(qport_fuzz_readers GLOB readers.cpp
               PUBLIC qport_test_common
-              PRIVATE qport_converter qport_evaluation qport_exporters qport_onnx_export qport_runtime)
+              PRIVATE qport_evaluation qport_formats qport_runtime)
 
 if(QPORT_FUZZ)
   add_executable(qport_fuzzer fuzzer.cpp)

@@ -5,7 +5,8 @@
 
 #include "converter/converter.h"
 #include "evaluation/npy.h"
-#include "exporters/exporters.h"
+#include "exporters/onnx/onnx.h"
+#include "formats/formats.h"
 #include "ir/file/qpm.h"
 #include "runtime/session.h"
 #include "test/common/helpers.h"
@@ -57,7 +58,7 @@ void read_qpm(std::string_view content) { run_if_small(parse_qpm(on_heap(content
 
 void read_om(std::string_view content) {
   const test::ScratchFolder folder;
-  run_if_small(read_export(stored(folder, "model.om", content)));
+  run_if_small(open_model(stored(folder, "model.om", content)).graph);
 }
 
 void read_npy(std::string_view content) { NpyFile(on_heap(content)).read_all(); }

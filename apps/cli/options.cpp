@@ -5,6 +5,7 @@
 #include "apps/cli/words.h"
 #include "evaluation/metrics.h"
 #include "evaluation/preprocess.h"
+#include "formats/formats.h"
 #include "runtime/session.h"
 #include "support/text.h"
 
@@ -57,8 +58,9 @@ Options joined(std::initializer_list<Options> groups) {
 }
 
 Option model(std::string name = "MODEL") {
-  return required({std::move(name), "",
-                   "An .onnx file, a Paddle folder or file, a .qpm, an export folder or an .om file",
+  std::vector<std::string_view> kinds;
+  for (const Format& format : all_formats()) kinds.insert(kinds.begin(), format.description);
+  return required({std::move(name), "", "One of: " + join(kinds),
                    [](Invocation& call, Word word) { call.request.model = word; }});
 }
 
@@ -72,15 +74,45 @@ Option samples(std::string name, std::string help, Arity arity) {
                    [](Invocation& call, Word word) { call.request.samples.push_back(word); }, arity});
 }
 
-Option target(const std::vector<std::string>& targets, std::string help) {
+// "OUT.qpm|OUT.onnx"
+std::string output_files() {
+  std::vector<std::string> names;
+  for (const Format& format : all_formats()) {
+    if (format.target && !format.extension.empty()) names.push_back(text("OUT{}", format.extension));
+  }
+  return join(names, "|");
+}
+
+Option target(std::string help) {
+  std::vector<std::string> targets;
+  for (const Format& format : all_formats()) {
+    if (format.target) targets.emplace_back(format.target->name);
+  }
   return choice("--target", targets, std::move(help),
                 [targets](Request& request, size_t position) { request.target = targets[position]; });
 }
 
 Option api_level() {
-  return {
-      "--api-level", "29|30", "For nnapi: 30 has signed int8 (default), 29 has uint8",
-      [](Invocation& call, Word word) { call.request.api_level = parse_integer(word, 1, kHighestApiLevel); }};
+  std::vector<std::string> levels;
+  for (const Format& format : all_formats()) {
+    if (format.target && !format.target->api_levels.empty())
+      levels.push_back(text("For {}: {}", format.target->name, format.target->api_levels));
+  }
+  return {"--api-level", "LEVEL", join(levels, ". "), [](Invocation& call, Word word) {
+            call.request.api_level = parse_integer(word, 1, kHighestApiLevel);
+          }};
+}
+
+// An example for each target but the native one, from patterns that take its name as {0} and its ending as
+// {1}.
+std::string target_examples(std::string_view file_pattern, std::string_view folder_pattern) {
+  std::vector<std::string> lines;
+  for (const Format& format : all_formats()) {
+    if (!format.target || format.target->name == kNativeTarget) continue;
+    const std::string_view pattern = format.extension.empty() ? folder_pattern : file_pattern;
+    lines.push_back(text(fmt::runtime(pattern), format.target->name, format.extension));
+  }
+  return join(lines, "\n");
 }
 
 Option io_layout() {
@@ -199,22 +231,24 @@ Options method_options() {
 Command convert() {
   return {"convert", "Turn a model into a .qpm without quantizing it",
           "  qport convert model.onnx -o model.qpm\n"
-          "  qport convert paddle_folder --input-shape 1,3,320,320 -o model.qpm",
+          "  qport convert model_folder --input-shape 1,3,320,320 -o model.qpm",
           convert_command,
-          joined({{model(), output("OUT.qpm", "The file to write"), io_layout()}, image_options()})};
+          joined({{model(), output(output_files(), "The file to write"), io_layout()}, image_options()})};
 }
 
 Command quantize() {
   return {
       "quantize", "Make an integer model from a float model and sample images",
-      "  qport quantize model.onnx --calib images --preset imagenet -o model.qpm\n"
-      "  qport quantize model.onnx --calib images --mean 127.5 --std 127.5 --target nnapi -o nnapi.qpm",
+      "  qport quantize model.onnx --calib images --preset imagenet -o model.qpm\n" +
+          target_examples(
+              "  qport quantize model.onnx --calib images --preset imagenet -o model.int8{1}",
+              "  qport quantize model.onnx --calib images --mean 127.5 --std 127.5 --target {0} -o {0}.qpm"),
       quantize_command,
       joined({{model(),
                samples("--calib", "A folder of images or .npy files; about 100 are enough", Arity::Repeated),
-               output("OUT.qpm", "The file to write"),
-               target({"native", "nnapi", "hiai"}, "Whose rules the model must obey (default: native)"),
-               api_level(), io_layout()},
+               output(output_files(), "The file to write; its ending chooses the target"),
+               target("Whose rules a .qpm must obey, for a later export (default: native)"), api_level(),
+               io_layout()},
               image_options(),
               method_options(),
               limit_options("Limits (tensors are widened until they hold)")})};
@@ -222,12 +256,12 @@ Command quantize() {
 
 Command export_model() {
   return {"export",
-          "Write a model for NNAPI, HiAI or ONNX, and check what was written",
-          "  qport export nnapi.qpm --target nnapi -o android/model\n"
-          "  qport export model.qpm --target onnx -o model.int8.onnx",
+          "Write a model for another runtime, and check what was written",
+          target_examples("  qport export model.qpm -o exported{1}",
+                          "  qport export {0}.qpm --target {0} -o android/model"),
           export_command,
-          {model(), required(target({"nnapi", "hiai", "onnx"}, "What to write")),
-           output("PATH", "A folder, or for onnx a file"), api_level()}};
+          {model(), target("What to write (default: what the output's ending stands for)"),
+           output("PATH", "A file, or a folder for a target of several files"), api_level()}};
 }
 
 Command run() {

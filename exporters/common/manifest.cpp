@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "exporters/common/json.h"
+#include "exporters/common/origins.h"
 #include "ir/builder.h"
 #include "ir/verifier.h"
 
@@ -120,10 +121,10 @@ void restore_inputs(Graph& graph, const std::vector<Manifest::Port>& ports) {
 
 }  // namespace
 
-Manifest manifest_of(const Graph& graph, std::string_view target, std::optional<int> api_level) {
+Manifest manifest_of(const Graph& graph, const TargetRules& rules) {
   return {graph.name,
-          std::string(target),
-          api_level,
+          rules.name,
+          rules.api_level,
           ports_of(graph, graph.inputs),
           ports_of(graph, graph.outputs),
           graph.preprocessing};
@@ -153,6 +154,22 @@ Manifest parse_manifest(std::string_view content) {
     manifest.preprocessing = read_preprocessing(json.at("preprocessing"));
     return manifest;
   });
+}
+
+Manifest read_manifest(const Path& folder) {
+  const Path file = folder / kManifestFile;
+  const FileContent content = read_file(file);
+  return within(file.string(), [&] { return parse_manifest(content.text()); });
+}
+
+bool is_export_folder(const Path& path, std::string_view target) {
+  return is_file(path / kManifestFile) && read_manifest(path).target == target;
+}
+
+Graph with_stored_origins(Graph graph, const Path& folder) {
+  const Path file = folder / kOriginsFile;
+  if (is_file(file)) within(file.string(), [&] { restore_origins(graph, read_file(file).text()); });
+  return graph;
 }
 
 void restore_interface(Graph& graph, const Manifest& manifest) {

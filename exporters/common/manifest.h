@@ -1,4 +1,4 @@
-// What an export must remember that its target has no place for. It is stored as export.json.
+// What an export folder must remember that its target has no place for. It is stored as export.json.
 #pragma once
 
 #include <optional>
@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "ir/graph.h"
+#include "exporters/common/target.h"
 
 namespace qport {
 
@@ -28,10 +28,16 @@ struct Manifest {
   Preprocessing preprocessing;
 };
 
-Manifest manifest_of(const Graph& graph, std::string_view target, std::optional<int> api_level);
+// Refuses quantized ports, which the generated programs do not have.
+Manifest manifest_of(const Graph& graph, const TargetRules& rules);
 
 std::string to_json(const Manifest& manifest);
 Manifest parse_manifest(std::string_view json);
+Manifest read_manifest(const Path& folder);
+
+bool is_export_folder(const Path& path, std::string_view target);
+// Gives a graph that was read from an export folder the origins that are stored there.
+Graph with_stored_origins(Graph graph, const Path& folder);
 
 // Gives a graph that was read from an export its source's ports and preprocessing.
 void restore_interface(Graph& graph, const Manifest& manifest);

@@ -86,23 +86,25 @@ std::vector<Rewriter::Rule> all_rewrites(const TargetRules& /*rules*/) {
                                    BinaryKind::Less, BinaryKind::LessOrEqual})};
 }
 
-std::vector<Rewriter::Rule> no_rewrites(const TargetRules& /*rules*/) { return {}; }
-
-void check(const Graph& graph, const TargetRules& /*rules*/) { from_graph(graph); }
-
-std::vector<ExportedFile> write(const Graph& graph, const TargetRules& /*rules*/, const Manifest& manifest) {
+Export write(const Graph& graph, const TargetRules& rules) {
+  const Manifest manifest = manifest_of(graph, rules);
   Model model = from_graph(graph);
   model.manifest = to_json(manifest);
   std::vector<ExportedFile> files = {{std::string(kOmFile), serialize_om(model)}};
   std::ranges::move(write_cpp_sources(model, manifest), std::back_inserter(files));
-  return files;
+  files.push_back({std::string(kManifestFile), model.manifest});
+  return {std::move(files)};
 }
-
-Graph read(const Path& folder, const Manifest& /*manifest*/) { return read_om_file(folder / kOmFile); }
 
 }  // namespace
 
-Target target() { return {kName, rules, all_rewrites, no_rewrites, check, write, read}; }
+Target target() { return {.name = kName, .rules = rules, .rewrites = all_rewrites, .write = write}; }
+
+bool is_export(const Path& path) { return is_export_folder(path, kName); }
+
+Graph read_export(const Path& folder) { return with_stored_origins(read_om_file(folder / kOmFile), folder); }
+
+bool is_om_file(const Path& path) { return !is_folder(path) && has_extension(path, ".om"); }
 
 Graph read_om_file(const Path& file) {
   const FileContent content = read_file(file);

@@ -95,29 +95,37 @@ std::vector<Rewriter::Rule> float_rewrites(const TargetRules& rules) {
           rewrites::tile_operands({}), rewrites::unroll_matmuls};
 }
 
-void check(const Graph& graph, const TargetRules& rules) { from_graph(graph, rules.api_level.value()); }
-
-std::vector<ExportedFile> write(const Graph& graph, const TargetRules& rules, const Manifest& manifest) {
+Export write(const Graph& graph, const TargetRules& rules) {
+  const Manifest manifest = manifest_of(graph, rules);
   const Model model = from_graph(graph, rules.api_level.value());
   const PackedValues values = pack_values(model);
   std::vector<ExportedFile> files = write_c_sources(model, values, manifest);
   files.push_back({std::string(kWeightsFile), values.weights.content()});
   files.push_back({std::string(kModelFile), to_json(model, values)});
-  return files;
-}
-
-Graph read(const Path& folder, const Manifest& manifest) {
-  const Model model = read_model(folder, rules(manifest.api_level).api_level.value());
-  return within(folder.string(), [&] {
-    Graph graph = to_graph(model);
-    graph.target = kName;
-    restore_interface(graph, manifest);
-    return graph;
-  });
+  files.push_back({std::string(kManifestFile), to_json(manifest)});
+  return {std::move(files)};
 }
 
 }  // namespace
 
-Target target() { return {kName, rules, early_rewrites, float_rewrites, check, write, read}; }
+Target target() {
+  return {.name = kName,
+          .api_levels = "30 has signed int8 (default), 29 has uint8",
+          .rules = rules,
+          .rewrites = early_rewrites,
+          .float_rewrites = float_rewrites,
+          .write = write};
+}
+
+bool is_export(const Path& path) { return is_export_folder(path, kName); }
+
+Graph read_export(const Path& folder) {
+  const Manifest manifest = read_manifest(folder);
+  const Model model = read_model(folder, rules(manifest.api_level).api_level.value());
+  Graph graph = within(folder.string(), [&] { return to_graph(model); });
+  graph.target = kName;
+  within(folder.string(), [&] { restore_interface(graph, manifest); });
+  return with_stored_origins(std::move(graph), folder);
+}
 
 }  // namespace qport::nnapi

@@ -9,6 +9,10 @@ inline constexpr std::string_view kName = "nnapi";
 
 Target target();
 
+bool is_export(const Path& path);
+// What the target computes from the files, behind the ports that the manifest lists.
+Graph read_export(const Path& folder);
+
 // The rewrites that only NNAPI needs.
 std::optional<TensorId> simplify_convolutions(Rewriter& build, const Node& node);
 std::optional<TensorId> reorder_pixel_shuffles(Rewriter& build, const Node& node);

@@ -2,7 +2,7 @@
 // hold real values in plain layout, whatever the graph's own do.
 #include <algorithm>
 
-#include "exporters/exporters.h"
+#include "exporters/onnx/onnx.h"
 #include "exporters/onnx/operators.h"
 #include "ir/geometry.h"
 #include "runtime/reference/reference.h"
@@ -176,6 +176,16 @@ class Exporter {
 };
 
 }  // namespace
+
+Target target() {
+  return {.name = kName,
+          .rules = [](std::optional<int> /*api_level*/) { return TargetRules{.name = std::string(kName)}; },
+          .takes_any_quantization = true,
+          .write = [](const Graph& graph,
+                      const TargetRules& /*rules*/) { return Export{{{.content = serialize_onnx(graph)}}}; },
+          .name_of_codes = onnx_name_of_codes};
+}
+
 }  // namespace onnx_export
 
 std::string serialize_onnx(const Graph& graph) { return onnx_export::Exporter(graph).run(); }

@@ -1,9 +1,9 @@
-#include "apps/onnx_read_back.h"
+#include "formats/onnx_read_back.h"
 
 #include <catch2/catch.hpp>
 
 #include "converter/converter.h"
-#include "exporters/exporters.h"
+#include "exporters/onnx/onnx.h"
 #include "ir/file/qpm.h"
 #include "test/apps/program.h"
 

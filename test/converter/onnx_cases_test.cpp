@@ -9,7 +9,7 @@
 #include "converter/onnx/operators.h"
 #include "converter/onnx/tensors.h"
 #include "converter/paddle/operators.h"
-#include "exporters/exporters.h"
+#include "exporters/onnx/onnx.h"
 #include "runtime/reference/reference.h"
 #include "test/common/helpers.h"
 #include "test/converter/onnx_text.h"

@@ -1,7 +1,7 @@
 // Models that are already quantized, and our own QDQ export read back.
 #include <catch2/catch.hpp>
 
-#include "exporters/exporters.h"
+#include "exporters/onnx/onnx.h"
 #include "ir/builder.h"
 #include "ir/verifier.h"
 #include "runtime/reference/reference.h"

@@ -25,11 +25,11 @@ TEST_CASE("an export remembers its ports and preprocessing", "[targets]") {
   export_for_target(graph, "nnapi", {}, scratch / "nnapi");
   export_for_target(graph, "hiai", {}, scratch / "hiai");
   std::filesystem::copy(scratch / "hiai/model.om", scratch / "alone.om");
-  CHECK_FALSE(looks_like_export(scratch.path()));
+  CHECK_THROWS_WITH(format_of(scratch.path()), Contains("no export"));
 
   for (const char* name : {"nnapi", "hiai", "alone.om"}) {
-    CHECK(looks_like_export(scratch / name));
-    const Graph read = read_export(scratch / name);
+    CHECK_FALSE(format_of(scratch / name).is_source);
+    const Graph read = open_model(scratch / name).graph;
     CHECK(read.preprocessing == graph.preprocessing);
     CHECK(read.inputs[0].name == "image");
     CHECK(read.outputs[0].name == "result0");
@@ -47,7 +47,7 @@ TEST_CASE("all the nodes that a target lacks are named at once, and nothing is w
   });
   const ScratchFolder scratch;
   const Destination destination = GENERATE(from_range(kDestinations));
-  CHECK_THROWS_WITH(export_for_target(graph, destination.target, destination.api_level, scratch / "out"),
+  CHECK_THROWS_WITH(export_for_target(graph, destination.target, {destination.api_level}, scratch / "out"),
                     Contains("'lookup'") && Contains("indices are computed") && Contains("'nothing") &&
                         Contains("empty") && Contains("--outputs"));
   CHECK_THROWS_WITH(lower_for_target(graph, destination.rules()),
@@ -59,7 +59,7 @@ TEST_CASE("an export replaces an earlier one, but not a user's own files", "[tar
   const ScratchFolder scratch;
   export_for_target(classifier(), "hiai", {}, scratch / "out");
   export_for_target(classifier(), "nnapi", {}, scratch / "out");
-  CHECK(read_export(scratch / "out").target == "nnapi");
+  CHECK(open_model(scratch / "out").graph.target == "nnapi");
 
   write_file(scratch / "app/main.c", "mine");
   CHECK_THROWS_WITH(export_for_target(classifier(), "nnapi", {}, scratch / "app"), Contains("main.c"));
@@ -90,7 +90,7 @@ TEST_CASE("a damaged export is refused by file", "[targets]") {
   const std::string content = content_of(scratch / "out" / file);
   for (const size_t length : {size_t{0}, size_t{100}, content.size() - 3}) {
     write_file(scratch / "out" / file, content.substr(0, length));
-    CHECK_THROWS_WITH(read_export(scratch / "out"), Contains(file));
+    CHECK_THROWS_WITH(open_model(scratch / "out").graph, Contains(file));
   }
 }
 
@@ -128,7 +128,7 @@ Graph read_single_op(const Shape& input, const std::vector<Array>& constants, hi
   model.ops.push_back(op);
   const ScratchFolder scratch;
   write_file(scratch / "model.om", hiai::serialize_om(model));
-  return read_export(scratch / "model.om");
+  return open_model(scratch / "model.om").graph;
 }
 
 TEST_CASE("ConvolutionDepthwise is read with the DDK's filter order", "[targets]") {

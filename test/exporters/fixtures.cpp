@@ -66,8 +66,8 @@ Graph quantized_for(Graph graph, const Destination& destination, bool per_tensor
 
 Graph exported_and_read(const Graph& graph, const Destination& destination) {
   const ScratchFolder scratch;
-  export_for_target(graph, destination.target, destination.api_level, scratch / "export");
-  return read_export(scratch / "export");
+  export_for_target(graph, destination.target, {destination.api_level}, scratch / "export");
+  return open_model(scratch / "export").graph;
 }
 
 double agreement(const Graph& expected, const Graph& actual) {

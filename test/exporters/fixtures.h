@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "exporters/exporters.h"
+#include "formats/formats.h"
 #include "ir/builder.h"
 #include "test/common/helpers.h"
 

@@ -182,7 +182,7 @@ TEST_CASE("a model quantized for one target or level is refused by another, by n
   const Graph graph = quantized_for(make_model(body), kNnapi);
   CHECK_THROWS_WITH(export_for_target(graph, "hiai", {}, scratch / "out"),
                     Contains("'stem") && Contains("--target hiai"));
-  CHECK_THROWS_WITH(export_for_target(graph, "nnapi", 29, scratch / "out"),
+  CHECK_THROWS_WITH(export_for_target(graph, "nnapi", {29}, scratch / "out"),
                     Contains("'stem") && Contains("--api-level 29"));
   CHECK(std::filesystem::is_empty(scratch.path()));
 }

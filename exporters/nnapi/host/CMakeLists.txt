@@ -5,5 +5,5 @@ configure_file(include/android/NeuralNetworks.h ${host_folder}/include/android/N
 add_library(neuralnetworks SHARED model_calls.cpp execution_calls.cpp)
 set_target_properties(neuralnetworks PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${host_folder})
 target_include_directories(neuralnetworks INTERFACE include)
-target_link_libraries(neuralnetworks PRIVATE qport_targets qport_runtime)
+target_link_libraries(neuralnetworks PRIVATE qport_exporters qport_runtime)
 target_link_options(neuralnetworks PRIVATE LINKER:--exclude-libs,ALL LINKER:--as-needed)

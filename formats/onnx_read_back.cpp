@@ -1,13 +1,13 @@
 // ONNX does a layer's arithmetic in float, so a few of an integer model's values round the other way, and
 // later layers can make much of that. So each layer of the copy is judged on the model's own codes.
-#include "apps/onnx_read_back.h"
+#include "formats/onnx_read_back.h"
 
 #include <algorithm>
 #include <cmath>
 #include <map>
 
 #include "evaluation/metrics.h"
-#include "exporters/exporters.h"
+#include "exporters/onnx/onnx.h"
 #include "report/runner.h"
 #include "report/tensor_match.h"
 #include "report/views/figures.h"

@@ -1,0 +1,20 @@
+// ONNX as a target.
+#pragma once
+
+#include "exporters/common/target.h"
+
+namespace qport {
+namespace onnx_export {
+
+inline constexpr std::string_view kName = "onnx";
+
+Target target();
+
+}  // namespace onnx_export
+
+// The bytes of a float or QDQ ONNX file.
+std::string serialize_onnx(const Graph& graph);
+// What the file calls a node's quantized result, unless that name was taken.
+std::string onnx_name_of_codes(const Node& node);
+
+}  // namespace qport

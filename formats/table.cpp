@@ -1,0 +1,84 @@
+#include <algorithm>
+
+#include "exporters/hiai/hiai.h"
+#include "exporters/nnapi/nnapi.h"
+#include "exporters/onnx/onnx.h"
+#include "formats/formats.h"
+#include "ir/file/qpm.h"
+#include "ir/shape_rules.h"
+#include "support/messages.h"
+
+namespace qport {
+namespace {
+
+// A converted graph has every size, but may take others.
+void apply_options(Graph& graph, const ImportOptions& options) {
+  require(options.outputs.empty() || options.outputs.size() == graph.outputs.size(),
+          "--outputs cuts only a source model; give it when converting or quantizing the source");
+  std::vector<Shape> shapes;
+  bool changed = false;
+  std::vector<InputShape> unused = options.input_shapes;
+  for (const Port& port : graph.inputs) {
+    auto given = std::ranges::find(unused, port.name, &InputShape::name);
+    if (given == unused.end()) given = std::ranges::find(unused, "", &InputShape::name);
+    shapes.push_back(given == unused.end() ? graph.shape(port.tensor) : given->shape);
+    changed |= shapes.back() != graph.shape(port.tensor);
+    if (given != unused.end()) unused.erase(given);
+  }
+  if (!unused.empty())
+    refuse("--input-shape {} {} is for none of its inputs", unused.front().name,
+           to_string(unused.front().shape));
+  if (!changed) return;
+  reshape_inputs(graph, shapes);
+  warn(
+      "this model was converted for another input size, and whatever its source computed from that size, "
+      "such as a pooling window, stays as it was; to be sure of the result, convert the source with this "
+      "--input-shape");
+}
+
+template <Graph (*Read)(const Path&)>
+Graph read_converted(const Path& path, const ImportOptions& options) {
+  Graph graph = Read(path);
+  within(path.string(), [&] { apply_options(graph, options); });
+  return graph;
+}
+
+bool is_qpm(const Path& path) {
+  return !is_folder(path) && (looks_like_qpm(read_file(path).bytes) || has_extension(path, ".qpm"));
+}
+
+Export write_qpm(const Graph& graph, const TargetRules& /*rules*/) {
+  const std::vector<std::byte> bytes = serialize_qpm(graph);
+  return {{{.content = {reinterpret_cast<const char*>(bytes.data()), bytes.size()}}}};
+}
+
+Target native_target() {
+  return {.name = kNativeTarget,
+          .rules = [](std::optional<int> /*api_level*/) { return TargetRules{}; },
+          .takes_any_quantization = true,
+          .write = write_qpm};
+}
+
+// ONNX has no magic number.
+bool is_any_file(const Path& path) { return !is_folder(path); }
+
+}  // namespace
+
+std::span<const Format> all_formats() {
+  constexpr bool kSource = true;
+  constexpr bool kConverted = false;
+  static const std::vector<Format> formats = {
+      {"qpm", "a .qpm", ".qpm", kConverted, is_qpm, read_converted<load_qpm>, native_target()},
+      {nnapi::kName, "an NNAPI export folder", "", kConverted, nnapi::is_export,
+       read_converted<nnapi::read_export>, nnapi::target()},
+      {hiai::kName, "a HiAI export folder", "", kConverted, hiai::is_export,
+       read_converted<hiai::read_export>, hiai::target()},
+      {hiai::kName, "an .om file", ".om", kConverted, hiai::is_om_file, read_converted<hiai::read_om_file>},
+      {"paddle", "a Paddle folder or file", "", kSource, looks_like_paddle, import_paddle},
+      {onnx_export::kName, "an .onnx file", ".onnx", kSource, is_any_file, import_onnx,
+       onnx_export::target()},
+  };
+  return formats;
+}
+
+}  // namespace qport

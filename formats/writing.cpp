@@ -1,0 +1,147 @@
+#include <algorithm>
+
+#include "exporters/common/manifest.h"
+#include "exporters/common/origins.h"
+#include "exporters/common/read_back.h"
+#include "exporters/rewrites/rewrites.h"
+#include "formats/formats.h"
+#include "formats/onnx_read_back.h"
+#include "support/messages.h"
+
+namespace qport {
+namespace {
+
+// The graph as it is written: every rewrite has been applied to whatever is in float.
+Graph fully_rewritten(Graph graph, const Target& target, const TargetRules& rules) {
+  std::vector<Rewriter::Rule> all;
+  for (const auto list : {target.rewrites, target.float_rewrites}) {
+    if (list) std::ranges::copy(list(rules), std::back_inserter(all));
+  }
+  if (!all.empty()) rewrites::apply(graph, all);
+  return graph;
+}
+
+std::string quantized_nodes(const Graph& graph) {
+  constexpr size_t kMostNamed = 3;
+  std::vector<std::string> names;
+  for (const Node& node : graph.nodes) {
+    const auto is_quantized = [&](TensorId id) { return graph.type(id).quantized(); };
+    if (std::ranges::any_of(node.inputs, is_quantized)) names.push_back(describe(node));
+  }
+  const size_t count = names.size();
+  names.resize(std::min(count, kMostNamed));
+  return join(names) + (count > kMostNamed ? text(" and {} more", count - kMostNamed) : "");
+}
+
+void require_quantized_for(const Graph& graph, std::string_view target, std::optional<int> api_level) {
+  require(
+      graph.target == target,
+      "{}: quantized for target '{}', whose rules are not {}'s; quantize the float model with --target {}",
+      quantized_nodes(graph), graph.target, target, target);
+  require(!api_level || !graph.api_level || api_level == graph.api_level,
+          "{}: quantized for API level {}; quantize the float model with --api-level {}",
+          quantized_nodes(graph), graph.api_level.value_or(0), api_level.value_or(0));
+}
+
+// An app's own folder may well hold a main.c or a CMakeLists.txt.
+void require_nothing_lost(const Path& folder, const std::vector<std::string>& files) {
+  if (is_file(folder / kManifestFile)) return;
+  for (const std::string& file : files) {
+    std::error_code ignored;
+    require(!std::filesystem::exists(folder / file, ignored),
+            "{}: it would be replaced, and is not part of an earlier export; export to a folder of its own",
+            (folder / file).string());
+  }
+}
+
+// A float rewrite moves a value by its last bit, which the next integer layer may round into a whole step. An
+// integer model that needed one is therefore held against the graph that was written.
+double validate(const Graph& graph, const Graph& written, const Graph& read_back) {
+  if (!has_quantized_tensors(graph) || written.nodes.size() == graph.nodes.size()) {
+    return check_read_back(graph, read_back);
+  }
+  check_read_back(written, read_back);
+  return measure_read_back(graph, read_back);
+}
+
+}  // namespace
+
+const Format& format_for_target(std::string_view target) {
+  std::vector<std::string_view> names;
+  for (const Format& format : all_formats()) {
+    if (!format.target) continue;
+    if (format.target->name == target) return format;
+    names.push_back(format.target->name);
+  }
+  refuse("there is no target '{}'; there are {}", target, join(names));
+}
+
+std::optional<std::string_view> target_for_ending(const Path& path) {
+  for (const Format& format : all_formats()) {
+    if (format.target && !format.extension.empty() && has_extension(path, format.extension))
+      return format.target->name;
+  }
+  return std::nullopt;
+}
+
+TargetRules target_rules(std::string_view target, std::optional<int> api_level) {
+  TargetRules rules = format_for_target(target).target->rules(api_level);
+  require(rules.api_level || !api_level, "target '{}' has no API levels; leave out --api-level", target);
+  return rules;
+}
+
+void lower_for_target(Graph& graph, const TargetRules& rules) {
+  const Target& target = *format_for_target(rules.name).target;
+  if (!target.rewrites) return;
+  require(!has_quantized_tensors(graph), "{}: quantized already; {} needs the float model",
+          quantized_nodes(graph), target.name);
+  rewrites::apply(graph, target.rewrites(rules));
+  target.write(fully_rewritten(graph, target, rules), rules);  // so that calibration is not spent in vain
+}
+
+ExportResult export_for_target(const Graph& graph, std::string_view target_name, const ExportOptions& options,
+                               const Path& destination) {
+  const Format& format = format_for_target(target_name);
+  const Target& target = *format.target;
+  if (has_quantized_tensors(graph) && !target.takes_any_quantization)
+    require_quantized_for(graph, target.name, options.api_level);
+  const bool own_level = !options.api_level && graph.target == target.name;
+  const TargetRules rules = target_rules(target.name, own_level ? graph.api_level : options.api_level);
+  const Graph written = fully_rewritten(graph, target, rules);
+  const Export exported = target.write(written, rules);
+
+  const bool folder = format.extension.empty();
+  ExportResult result = {.notes = exported.notes};
+  for (const ExportedFile& file : exported.files) {
+    result.files.push_back(folder ? file.name : destination.filename().string());
+    result.bytes += std::ssize(file.content);
+  }
+  if (folder) {
+    result.files.emplace_back(kOriginsFile);
+    require_nothing_lost(destination, result.files);
+  }
+
+  StagedOutput staged(destination);
+  for (const ExportedFile& file : exported.files)
+    write_file(folder ? staged.path() / file.name : staged.path(), file.content);
+  if (target.name != kNativeTarget) {
+    within(text("{} failed its check and was not written", destination.string()), [&] {
+      const Graph read_back = format.read(staged.path(), {});
+      result.worst_sqnr_db = target.name_of_codes ? check_onnx_read_back(written, read_back, options.isa)
+                                                  : validate(graph, written, read_back);
+      if (folder) write_file(staged.path() / kOriginsFile, trace_origins(written, read_back));
+    });
+  }
+  staged.commit();
+  return result;
+}
+
+void check_output_file(const Path& output, const Path& input) {
+  std::error_code ignored;
+  require(!std::filesystem::equivalent(output, input, ignored),
+          "the output would replace {}; choose another name", input.string());
+  require(!is_folder(output), "cannot write {}: it is a folder; name a file", output.string());
+  const StagedOutput trial(output);
+}
+
+}  // namespace qport
