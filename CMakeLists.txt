@@ -10,7 +10,7 @@ option(QPORT_FUZZ "Build the libFuzzer program; use the fuzz preset" OFF)
 
 include(cmake/settings.cmake)
 
-set(folders support ir runtime)
+set(folders support ir runtime vision)
 if(NOT QPORT_RUNTIME_ONLY)
   list(APPEND folders converter evaluation quantizer exporters report formats apps)
 endif()

@@ -1,0 +1,1 @@
+qport_test(vision qport_vision)

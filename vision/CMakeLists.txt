@@ -1,0 +1,1 @@
+qport_library(qport_vision PUBLIC qport_ir)
