@@ -1,6 +1,7 @@
-find_package(OpenMP REQUIRED COMPONENTS CXX)
 qport_library(qport_runtime GLOB *.cpp kernels/*.cpp layers/*.cpp plan/*.cpp reference/*.cpp steps/*.cpp
-              PUBLIC qport_ir PRIVATE OpenMP::OpenMP_CXX)
+              PUBLIC qport_ir)
+# This honours `#pragma omp simd`, and links no library.
+target_compile_options(qport_runtime PRIVATE -fopenmp-simd)
 
 set(kernel_options -O2)
 if(QPORT_SANITIZE)
@@ -23,12 +24,15 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   kernel_source(x86/avx_vnni.cpp ${avx2} -mavxvnni)
   kernel_source(x86/avx512.cpp ${avx512})
   kernel_source(x86/avx512_vnni.cpp ${avx512} -mavx512vnni)
-elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
+endif()
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
   foreach(name neon products pairs bytes depthwise)
     kernel_source(neon/${name}.cpp)
   endforeach()
   kernel_source(neon/dot.cpp -march=armv8.2-a+dotprod)
   kernel_source(neon/i8mm.cpp -march=armv8.2-a+i8mm)
+else()
+  kernel_source(portable/portable.cpp)
 endif()
 
 add_subdirectory(c_api)

@@ -9,6 +9,7 @@
 #include "runtime/plan/plan.h"
 #include "support/messages.h"
 #include "support/parallel.h"
+#include "support/thread_pool.h"
 
 namespace qport {
 namespace {
@@ -30,7 +31,9 @@ runtime::PlanOptions resolve(SessionOptions options) {
           "there is no algorithm '{}'; choose one of {}", options.algorithm, join(available_algorithms()));
   const int threads = options.threads.value_or(thread_count());
   require(threads >= 1, "a session needs at least 1 thread, not {}", threads);
-  return {find_kernels(lower_case(options.isa)), threads, algorithm, std::move(options.observer)};
+  if (!options.executor && threads > 1) options.executor = std::make_shared<ThreadPool>(threads);
+  return {find_kernels(lower_case(options.isa)), threads, algorithm, std::move(options.observer),
+          std::move(options.executor)};
 }
 
 }  // namespace
@@ -65,6 +68,8 @@ const Graph& Session::graph() const { return state_->graph; }
 std::string Session::isa() const {
   return std::string(state_->options.kernels != nullptr ? state_->options.kernels->name : kReferenceIsa);
 }
+
+int64_t Session::working_bytes() const { return state_->plan->working_bytes(); }
 
 std::span<std::byte> Session::input(size_t index) { return state_->plan->input(index); }
 std::span<const std::byte> Session::output(size_t index) const { return state_->plan->output(index); }

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "ir/graph.h"
+#include "support/executor.h"
 
 namespace qport {
 
@@ -20,6 +21,7 @@ struct SessionOptions {
   std::string isa;             // default: the best that this CPU has; "reference" forces the plain path
   std::string algorithm;       // forces a convolution algorithm on the layers that can use it
   Observer observer;           // called for each input and for every node's result
+  std::shared_ptr<Executor> executor;  // default: a pool of the session's own
 };
 
 // How one node is run.
@@ -46,6 +48,8 @@ class Session {
 
   const Graph& graph() const;
   std::string isa() const;
+  // The arena of its tensors, and the threads' workspaces.
+  int64_t working_bytes() const;
 
   // The buffers, in the ports' own types and layouts. They stay in place until resize().
   // A run leaves the inputs as they are.

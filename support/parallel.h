@@ -6,7 +6,10 @@
 
 namespace qport {
 
-// The thread count for the process: OpenMP's default unless set.
+// The cores that this process may run on.
+int core_count();
+
+// The thread count for the process: one for each core unless set, and 1 inside a parallel loop.
 int thread_count();
 void set_thread_count(int threads);
 

@@ -74,7 +74,7 @@ def build(library: str, arguments: list[str | Path]) -> Path:
 def build_qport() -> Path:
     subprocess.run(["cmake", "--build", BUILD, "--target", "qport_runtime"], check=True)
     libraries = [BUILD / folder / f"libqport_{folder}.a" for folder in ("runtime", "ir", "support")]
-    return build("qport", [*libraries, "-fopenmp"])
+    return build("qport", [*libraries, "-pthread"])
 
 
 def build_xnnpack(sysroot: Path) -> Path:

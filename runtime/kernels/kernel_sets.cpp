@@ -32,6 +32,7 @@ std::vector<KernelSet> detect_sets() {
   if (avx512) sets.push_back(avx512_set());
   if (avx2 && has_avx_vnni()) sets.push_back(avx_vnni_set());
   if (avx2) sets.push_back(avx2_set());
+  sets.push_back(portable_set());
   return sets;
 }
 
@@ -48,7 +49,7 @@ std::vector<KernelSet> detect_sets() {
 
 #else
 
-std::vector<KernelSet> detect_sets() { return {}; }
+std::vector<KernelSet> detect_sets() { return {portable_set()}; }
 
 #endif
 

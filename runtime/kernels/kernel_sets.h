@@ -7,7 +7,7 @@
 
 namespace qport::kernels {
 
-// Those that this CPU can run, best first.
+// Those that this CPU can run, best first. There is always one.
 std::span<const KernelSet> available_sets();
 
 // Each is defined in a file built for its own instructions, and may be called only if the CPU has them.
@@ -18,5 +18,6 @@ KernelSet avx512_vnni_set();
 KernelSet neon_set();
 KernelSet neon_dot_set();
 KernelSet neon_i8mm_set();
+KernelSet portable_set();
 
 }  // namespace qport::kernels

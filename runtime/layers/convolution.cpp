@@ -40,12 +40,13 @@ BandTasks::BandTasks(int64_t images, Pieces bands, int64_t band_unit, const Pack
   constexpr int64_t kLargeFilterBytes = 256 << 10;
   const int64_t count = images * bands.count();
   if (threads == 1 || count >= kPlentyPerThread * threads) return;
-  const bool few_rows = images * bands.total < 2 * band_unit * threads;
+  const int64_t parts = kLeastTasksPerThread * threads;
+  const bool few_rows = images * bands.total < band_unit * parts;
   if (shares_.total > 1 && (matrix.bytes > kLargeFilterBytes || few_rows)) {
-    shares_.size = ceil_div(shares_.total, threads);
-  } else if (count % threads != 0) {
+    shares_.size = ceil_div(shares_.total, count >= kLeastTasksPerThread ? threads : parts);
+  } else if (count % parts != 0) {
     bands_.size =
-        std::min(round_up(ceil_div(bands.total, round_up(bands.count(), threads)), band_unit), bands.total);
+        std::min(round_up(ceil_div(bands.total, round_up(bands.count(), parts)), band_unit), bands.total);
   }
 }
 

@@ -54,21 +54,22 @@ void pack_columns(const float* weights, int64_t count, int64_t length, const Pac
 
 void Filter::measure() {
   const int64_t length = taps() * inputs;
-  float least = 0;
-  float most = 0;
+  int32_t least = 0;
+  int32_t most = 0;
   for (int64_t output = 0; output < outputs; ++output) {
     const float* weight = channel(output).data();
-    double total = 0;
+    int64_t total = 0;
 #pragma omp simd reduction(+ : total) reduction(min : least) reduction(max : most)
     for (int64_t i = 0; i < length; ++i) {
-      total += std::abs(weight[i]);
-      least = weight[i] < least ? weight[i] : least;
-      most = weight[i] > most ? weight[i] : most;
+      const auto code = static_cast<int32_t>(weight[i]);
+      total += std::abs(code);
+      least = code < least ? code : least;
+      most = code > most ? code : most;
     }
-    largest_total = std::max(largest_total, total);
+    largest_total = std::max(largest_total, static_cast<double>(total));
   }
-  lowest = least;
-  highest = most;
+  lowest = static_cast<float>(least);
+  highest = static_cast<float>(most);
 }
 
 Filter read_filter(const Array& weights, const Array& bias, int64_t groups) {

@@ -7,6 +7,7 @@
 #include <map>
 #include <new>
 #include <set>
+#include <utility>
 #include <vector>
 
 #include "runtime/kernels/kernels.h"
@@ -69,18 +70,20 @@ int64_t placed_size(const Buffer& buffer) { return round_up(std::max<int64_t>(bu
 
 }  // namespace
 
-Bytes::Bytes(int64_t count) {
+Bytes::Bytes(int64_t count) : size_(count) {
   // Huge pages spare a large block most of its page faults and TLB misses.
   constexpr int64_t kHugePage = int64_t{1} << 21;
-  const int64_t alignment = count >= kHugePage / 2 ? kHugePage : kCacheLine;
-  const int64_t size = round_up(count + kernels::kSlack, alignment);
-  block_.reset(std::aligned_alloc(alignment, size));
-  if (!block_) throw std::bad_alloc();
-  data_ = static_cast<std::byte*>(block_.get());
+  const int64_t size = count + kernels::kSlack;
+  void* block = nullptr;
+  // Android has aligned_alloc only from API 28.
+  if (!std::in_range<ptrdiff_t>(size) ||
+      posix_memalign(&block, size >= kHugePage ? kHugePage : kCacheLine, size) != 0)
+    throw std::bad_alloc();
+  block_.reset(block);
 #ifdef MADV_HUGEPAGE
-  if (alignment == kHugePage) madvise(data_, size, MADV_HUGEPAGE);
+  if (size >= kHugePage) madvise(block, size / kHugePage * kHugePage, MADV_HUGEPAGE);
 #endif
-  std::memset(data_, 0, count + kernels::kSlack);
+  std::memset(block, 0, size);
 }
 
 void Buffer::use_in(size_t step) {

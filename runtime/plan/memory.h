@@ -22,10 +22,11 @@ class Bytes {
   Bytes() = default;
   explicit Bytes(int64_t count);
 
-  std::byte* data() const { return data_; }
+  std::byte* data() const { return as<std::byte>(); }
+  int64_t size() const { return size_; }
   template <class T>
   T* as() const {
-    return reinterpret_cast<T*>(data_);
+    return static_cast<T*>(block_.get());
   }
 
  private:
@@ -33,7 +34,7 @@ class Bytes {
     void operator()(void* block) const { std::free(block); }
   };
   std::unique_ptr<void, Free> block_;
-  std::byte* data_ = nullptr;
+  int64_t size_ = 0;
 };
 
 // The storage of one or more tensors. Its address is known only once the whole plan is.

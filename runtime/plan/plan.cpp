@@ -1,7 +1,5 @@
 #include "runtime/plan/plan.h"
 
-#include <omp.h>
-
 #include <algorithm>
 
 #include "runtime/layers/layers.h"
@@ -84,7 +82,8 @@ void plan_nodes(Planner& planner) {
 
 }  // namespace
 
-Plan::Plan(const Graph& graph, const PlanOptions& options, FilterCache& filters) : threads_(options.threads) {
+Plan::Plan(const Graph& graph, const PlanOptions& options, FilterCache& filters)
+    : threads_(options.threads), executor_(options.executor.get()), shares_(options.threads) {
   Planner planner(*this, graph, options, filters);
   std::vector<Address> ports;
   for (const Port& port : graph.inputs) {
@@ -116,17 +115,16 @@ void Plan::run() const {
 }
 
 void Plan::run(const Step& step) const {
-  if (threads_ == 1 || step.tasks == 1) {
+  const auto workers = static_cast<int>(std::min<int64_t>(threads_, step.tasks));
+  if (executor_ == nullptr || workers <= 1) {
     for (int64_t task = 0; task < step.tasks; ++task) step.run(task, workspaces_.data());
     return;
   }
-  // A static schedule gives a thread the same part of the image from one step to the next.
-#pragma omp parallel num_threads(threads_)
-  {
-    std::byte* workspace = workspaces_.data() + omp_get_thread_num() * workspace_pitch_;
-#pragma omp for schedule(static) nowait
-    for (int64_t task = 0; task < step.tasks; ++task) step.run(task, workspace);
-  }
+  shares_.deal(step.tasks, workers);
+  executor_->run(workers, [this, &step](int worker) {
+    std::byte* workspace = workspaces_.data() + worker * workspace_pitch_;
+    shares_.work(worker, [&](int64_t task) { step.run(task, workspace); });
+  });
 }
 
 }  // namespace qport::runtime

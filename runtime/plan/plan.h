@@ -9,6 +9,7 @@
 #include <string>
 #include <vector>
 
+#include "runtime/plan/task_shares.h"
 #include "runtime/plan/view.h"
 #include "runtime/session.h"
 
@@ -24,6 +25,9 @@ struct Step {
   size_t node = 0;  // whose time it counts as
 };
 
+// With a single task for each thread, a fast core would have nothing to take over from a slow one.
+inline constexpr int64_t kLeastTasksPerThread = 2;
+
 // Packed filters by node and part, which outlive a plan.
 struct PackedFilter;
 using FilterCache = std::map<std::pair<size_t, int64_t>, std::shared_ptr<const PackedFilter>>;
@@ -33,6 +37,7 @@ struct PlanOptions {
   int threads = 1;
   std::string algorithm;
   Observer observer;
+  std::shared_ptr<Executor> executor;  // none: the caller's thread runs every task
 };
 
 class Plan {
@@ -43,6 +48,8 @@ class Plan {
   std::span<std::byte> input(size_t index) const { return inputs_.at(index); }
   std::span<const std::byte> output(size_t index) const { return outputs_.at(index); }
   std::span<const Step> steps() const { return steps_; }
+  // The memory that a run writes to.
+  int64_t working_bytes() const { return arena_.size() + workspaces_.size(); }
 
   void run() const;
   void run(const Step& step) const;
@@ -51,6 +58,8 @@ class Plan {
   friend class Planner;
 
   int threads_;
+  Executor* executor_;
+  mutable TaskShares shares_;
   std::vector<Step> steps_;
   std::deque<Buffer> buffers_;
   std::vector<Bytes> constants_;

@@ -20,7 +20,7 @@ namespace {
 std::vector<kernels::KernelSet> sets_to_test() {
   std::vector sets(kernels::available_sets().begin(), kernels::available_sets().end());
 #if defined(__x86_64__)
-  if (!sets.empty()) sets.push_back(emulated_vnni_set());
+  if (__builtin_cpu_supports("avx2")) sets.push_back(emulated_vnni_set());
 #endif
   return sets;
 }

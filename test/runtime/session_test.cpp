@@ -62,12 +62,9 @@ Graph small_network(DataType dtype, const Shape& shape = {1, 3, 20, 24}) {
   return graph;
 }
 
-bool has_kernels() { return !kernels::available_sets().empty(); }
-
 }  // namespace
 
 TEST_CASE("a run allocates nothing", "[session]") {
-  if (!has_kernels()) return;
   Session session(small_network(GENERATE(F32, QS8)), {.threads = GENERATE(1, 2)});
   const int64_t before = allocations;
   REQUIRE(before > 0);
@@ -75,7 +72,7 @@ TEST_CASE("a run allocates nothing", "[session]") {
   REQUIRE(allocations == before);
 }
 
-TEST_CASE("every instruction set and thread count gives the reference's bytes", "[session]") {
+TEST_CASE("every instruction set and thread count gives the reference's bytes", "[session][threads]") {
   const int threads = GENERATE(1, 2, 5);
   Random random;
   const Graph graph = small_network(QS8);
@@ -85,6 +82,23 @@ TEST_CASE("every instruction set and thread count gives the reference's bytes", 
     REQUIRE(session.isa() == isa);
     REQUIRE((session.run(inputs) == reference::run(graph, inputs)));
   }
+}
+
+TEST_CASE("any one of an executor's workers can do a whole run", "[session]") {
+  struct LastWorkerAlone : Executor {
+    void run(int workers, const Job& job) override {
+      job(workers - 1);
+      ++jobs;
+    }
+    int jobs = 0;
+  };
+  Random random;
+  const Graph graph = small_network(QS8);
+  const std::vector<Array> inputs = random_inputs(random, graph);
+  const auto executor = std::make_shared<LastWorkerAlone>();
+  REQUIRE(
+      (Session(graph, {.threads = 4, .executor = executor}).run(inputs) == reference::run(graph, inputs)));
+  REQUIRE(executor->jobs > 0);
 }
 
 TEST_CASE("a session names the choices that it does not have", "[session]") {
@@ -115,7 +129,6 @@ TEST_CASE("the observer sees every tensor's value", "[session]") {
 }
 
 TEST_CASE("the profile names each node's algorithm, and one can be forced", "[session]") {
-  if (!has_kernels()) return;
   const auto algorithms = [](const std::string& forced) {
     std::string names;
     for (const LayerProfile& layer : Session(small_network(F32), {.algorithm = forced}).profile()) {
@@ -144,7 +157,6 @@ TEST_CASE("a resized session equals one made for that size", "[session]") {
 }
 
 TEST_CASE("planning for another size packs no filter again", "[session]") {
-  if (!has_kernels()) return;
   const runtime::PlanOptions options = {kernels::available_sets().data()};
   runtime::FilterCache filters;
   const runtime::Plan first(small_network(QS8), options, filters);

@@ -2,7 +2,6 @@
 
 #include <catch2/catch.hpp>
 
-#include "support/parallel.h"
 #include "test/common/helpers.h"
 
 namespace qport {
@@ -45,14 +44,6 @@ TEST_CASE("a staged folder changes nothing until it is committed, and keeps othe
   CHECK(read_file(scratch / "out/model.c").text() == (commits ? "new" : "old"));
   CHECK(read_file(scratch / "out/notes.txt").text() == "mine");
   CHECK(entry_count(scratch / "out") == 2);
-}
-
-TEST_CASE("a parallel loop visits each index once and reports the first failure") {
-  std::vector<int> visits(100);
-  parallel_for(visits.size(), [&](size_t index, size_t) { ++visits[index]; });
-  CHECK(visits == std::vector<int>(100, 1));
-  CHECK_THROWS_WITH(parallel_for(100, [](size_t index, size_t) { require(index < 40, "item {}", index); }),
-                    "item 40");
 }
 
 }  // namespace
