@@ -60,6 +60,11 @@ class Fields {
     (*this)("offset", function.offset);
   }
 
+  void axis(std::string_view name, int64_t& value) { (*this)(name, value); }
+  void axis_list(std::string_view name, Shape& values) { (*this)(name, values); }
+  void axis_set(std::string_view name, Shape& values) { (*this)(name, values); }
+  void per_axis(std::string_view name, Shape& values, int64_t /*neutral*/) { (*this)(name, values); }
+
   template <class Enum>
   void choice(std::string_view name, Enum& value, Enum last) {
     auto number = static_cast<int64_t>(value);
@@ -94,117 +99,36 @@ class Fields {
   bool reading_ = false;
 };
 
-template <class Op>
-requires std::is_empty_v<Op>
-void list(Op& /*op*/, Fields& /*field*/) {}
+// Renumbers the fields that refer to axes, and passes over the others.
+struct AxisMover {
+  const std::vector<int64_t>& places;
+  size_t rank;
 
-void list(ConvBias& op, Fields& field) {
-  field(op.window);
-  field("groups", op.groups);
-  field(op.activation);
-}
+  void operator()(const auto&... /*field*/) const {}
+  void choice(const auto&... /*field*/) const {}
+  void axis(std::string_view /*name*/, int64_t& value) const { value = places[value]; }
+  void axis_list(std::string_view name, Shape& values) const {
+    for (int64_t& value : values) axis(name, value);
+  }
+  void axis_set(std::string_view name, Shape& values) const {
+    axis_list(name, values);
+    std::ranges::sort(values);
+  }
+  void per_axis(std::string_view /*name*/, Shape& values, int64_t neutral) const {
+    Shape moved(rank, neutral);
+    for (size_t from = 0; from < places.size(); ++from) moved[places[from]] = values[from];
+    values = moved;
+  }
+};
 
-void list(Deconv& op, Fields& field) {
-  field(op.window);
-  field("groups", op.groups);
-  field("output_padding", op.output_padding);
-  field(op.activation);
-}
-
-void list(Dense& op, Fields& field) { field(op.activation); }
-
-void list(Pool& op, Fields& field) {
-  field.choice("kind", op.kind, PoolKind::Average);
-  field("kernel", op.kernel);
-  field(op.window);
-  field("ceil_mode", op.ceil_mode);
-  field("count_padding", op.count_padding);
-}
-
-void list(AdaptivePool& op, Fields& field) {
-  field.choice("kind", op.kind, PoolKind::Average);
-  field("size", op.size);
-}
-
-void list(Unary& op, Fields& field) { field(op.function); }
-
-void list(Binary& op, Fields& field) {
-  field.choice("kind", op.kind, BinaryKind::LessOrEqual);
-  field(op.activation);
-}
-
-void list(Reduce& op, Fields& field) {
-  field.choice("kind", op.kind, ReduceKind::Product);
-  field("axes", op.axes);
-  field("keep_dims", op.keep_dims);
-}
-
-void list(ArgMax& op, Fields& field) {
-  field("axis", op.axis);
-  field("keep_dims", op.keep_dims);
-  field("last_of_equals", op.last_of_equals);
-}
-
-void list(Softmax& op, Fields& field) {
-  field("axis", op.axis);
-  field("logarithm", op.logarithm);
-}
-
-void list(Normalize& op, Fields& field) {
-  field("first_axis", op.first_axis);
-  field("epsilon", op.epsilon);
-}
-
-void list(Lrn& op, Fields& field) {
-  field("size", op.size);
-  field("alpha", op.alpha);
-  field("beta", op.beta);
-  field("bias", op.bias);
-}
-
-void list(Resize& op, Fields& field) {
-  field.choice("mode", op.mode, ResizeMode::Linear);
-  field.choice("coordinates", op.coordinates, CoordinateRule::CentredUnshifted);
-  field.choice("nearest", op.nearest, NearestRule::RoundPreferCeil);
-  field("size", op.size);
-  field("height_factor", op.height_factor);
-  field("width_factor", op.width_factor);
-}
-
-void list(Reshape& op, Fields& field) {
-  field("shape", op.shape);
-  field("literal_zero", op.literal_zero);
-}
-
-void list(Slice& op, Fields& field) {
-  field("axes", op.axes);
-  field("starts", op.starts);
-  field("ends", op.ends);
-  field("steps", op.steps);
-}
-
-void list(Pad& op, Fields& field) {
-  field("before", op.before);
-  field("after", op.after);
-  field.choice("mode", op.mode, PadMode::Wrap);
-  field("value", op.value);
-}
-
-void list(DepthToSpace& op, Fields& field) {
-  field("block", op.block);
-  field("channels_first", op.channels_first);
-}
-
-void list(Transpose& op, Fields& field) { field("order", op.order); }
-void list(Concat& op, Fields& field) { field("axis", op.axis); }
-void list(Gather& op, Fields& field) { field("axis", op.axis); }
-void list(Tile& op, Fields& field) { field("repeats", op.repeats); }
-void list(SpaceToDepth& op, Fields& field) { field("block", op.block); }
-void list(ChannelShuffle& op, Fields& field) { field("groups", op.groups); }
-
-std::vector<Attribute> carry(Operator& op, Fields fields) {
-  std::visit([&](auto& typed) { list(typed, fields); }, op);
-  return fields.take();
+template <class Visitor>
+Visitor visit_fields(Operator& op, Visitor visitor) {
+  std::visit(
+      [&]<class Op>(Op& typed) {
+        if constexpr (!std::is_empty_v<Op>) typed.fields(visitor);
+      },
+      op);
+  return visitor;
 }
 
 template <class... Ops>
@@ -214,9 +138,11 @@ std::vector<Operator> default_operators(std::type_identity<std::variant<Ops...>>
 
 }  // namespace
 
-std::vector<Attribute> attributes_of(const Operator& op) {
-  Operator copy = op;
-  return carry(copy, Fields());
+std::vector<Attribute> attributes_of(Operator op) { return visit_fields(op, Fields()).take(); }
+
+Operator with_axes_moved(Operator op, const std::vector<int64_t>& places, size_t rank) {
+  visit_fields(op, AxisMover{places, rank});
+  return op;
 }
 
 Operator make_operator(std::string_view name, std::span<const Attribute> attributes) {
@@ -224,7 +150,7 @@ Operator make_operator(std::string_view name, std::span<const Attribute> attribu
   const auto found = std::ranges::find(defaults, name, operator_name);
   require(found != defaults.end(), "operator '{}' is unknown to this version of qport", name);
   Operator op = *found;
-  const std::vector<Attribute> unread = carry(op, Fields(attributes));
+  const std::vector<Attribute> unread = visit_fields(op, Fields(attributes)).take();
   if (!unread.empty())
     refuse("attribute '{}' of {} is unknown to this version of qport", unread[0].name, name);
   return op;

@@ -17,7 +17,11 @@ struct Attribute {
   bool operator==(const Attribute&) const = default;
 };
 
-std::vector<Attribute> attributes_of(const Operator& op);
+std::vector<Attribute> attributes_of(Operator op);
+
+// The same operator for operands of the given rank whose axis i has moved to places[i]. That is all that a
+// change of layout needs where the operator's axes are Ignored or Named, and it keeps its operand's rank.
+Operator with_axes_moved(Operator op, const std::vector<int64_t>& places, size_t rank);
 
 // Attributes that are left out keep their defaults. An unknown name or a value out of range is refused.
 Operator make_operator(std::string_view name, std::span<const Attribute> attributes);

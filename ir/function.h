@@ -1,8 +1,10 @@
 // Functions of one value. They stand alone as the Unary operator, and some also end a layer.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <limits>
+#include <string_view>
 
 namespace qport {
 
@@ -37,6 +39,34 @@ enum class FunctionKind : uint8_t {
 
 inline constexpr float kInfinity = std::numeric_limits<float>::infinity();
 
+// Of real values. It always holds zero.
+struct Range {
+  float low = 0;
+  float high = 0;
+
+  static constexpr Range unbounded() { return {-kInfinity, kInfinity}; }
+  static Range around(float a, float b) { return {std::min({a, b, 0.0F}), std::max({a, b, 0.0F})}; }
+  float width() const { return high - low; }
+  Range joined(Range other) const { return {std::min(low, other.low), std::max(high, other.high)}; }
+  Range cut_to(Range other) const { return {std::max(low, other.low), std::min(high, other.high)}; }
+  Range times(float factor) const { return {low * factor, high * factor}; }
+};
+
+enum class FunctionUse : uint8_t {
+  Activation,  // it may also end a layer
+  Table,       // on codes it is looked up
+  FloatOnly,   // poles, steps or an unbounded slope would lose too much in a table
+};
+
+// A row of the table in function.cpp.
+struct FunctionFacts {
+  std::string_view name;
+  FunctionUse use;
+  Range domain;  // outside it, the result is within a small part of an 8-bit step of that at its ends
+  Range image;   // every result lies in it
+  float slope;   // its typical size, where the function responds to its input
+};
+
 struct Function {
   FunctionKind kind = FunctionKind::Identity;
   float low = -kInfinity;
@@ -52,9 +82,12 @@ struct Function {
   bool is_identity() const { return kind == FunctionKind::Identity; }
   // The identity counts: it is a clamp with infinite limits.
   bool is_clamp() const { return is_identity() || kind == FunctionKind::Clamp; }
-  // Whether it may be a layer's activation.
-  bool is_activation() const { return kind <= FunctionKind::Leaky; }
+  FunctionFacts facts() const;
+  bool is_activation() const { return facts().use == FunctionUse::Activation; }
+  bool suits_integers() const { return facts().use != FunctionUse::FloatOnly; }
   bool operator==(const Function&) const = default;
 };
+
+inline std::string_view function_name(FunctionKind kind) { return Function{kind}.facts().name; }
 
 }  // namespace qport

@@ -297,25 +297,6 @@ Shape shape_of(const ChannelShuffle& op, Operands in) {
 
 bool is_real(const TensorType& type) { return type.dtype == DataType::F32 || type.quantized(); }
 
-// The operands that carry values, as opposed to a condition or indices.
-Operands value_operands(const Operator& op, Operands in) {
-  if (std::holds_alternative<Select>(op)) {
-    require(in[0].dtype == DataType::I32, "its condition is {}, not I32", info(in[0].dtype).name);
-    return in.subspan(1);
-  }
-  if (std::holds_alternative<Gather>(op)) {
-    require(!is_real(in[1]), "its indices are {}, not integers", info(in[1].dtype).name);
-    return in.first(1);
-  }
-  return in;
-}
-
-bool takes_integers(const Operator& op) {
-  return only_moves_data(op) || std::holds_alternative<Unary>(op) || std::holds_alternative<Binary>(op) ||
-         std::holds_alternative<Select>(op) || std::holds_alternative<Reduce>(op) ||
-         std::holds_alternative<ArgMax>(op) || std::holds_alternative<Convert>(op);
-}
-
 }  // namespace
 
 Shape infer_shape(const Operator& op, std::span<const TensorType> inputs) {
@@ -326,20 +307,25 @@ Shape infer_shape(const Operator& op, std::span<const TensorType> inputs) {
 
 TensorType infer_type(const Operator& op, std::span<const TensorType> inputs) {
   TensorType result = {.shape = infer_shape(op, inputs)};
-  const Operands values = value_operands(op, inputs);
+  const OperatorFacts facts = facts_of(op);
+  if (facts.takes == Takes::ConditionAndNumbers)
+    require(inputs[0].dtype == DataType::I32, "its condition is {}, not I32", info(inputs[0].dtype).name);
+  if (facts.takes == Takes::NumbersAndIndices)
+    require(!is_real(inputs[1]), "its indices are {}, not integers", info(inputs[1].dtype).name);
+  const Operands values = data_operands(op, inputs);
   const TensorType& first = values[0];
   for (const TensorType& other : values) {
     require(other.dtype == first.dtype || (is_real(first) && is_real(other)), "it mixes {} and {} operands",
             info(first.dtype).name, info(other.dtype).name);
   }
-  require(is_real(first) || takes_integers(op), "it needs real operands, not {}", info(first.dtype).name);
+  require(is_real(first) || facts.takes != Takes::Reals, "it needs real operands, not {}",
+          info(first.dtype).name);
 
-  const auto* binary = std::get_if<Binary>(&op);
   const bool shared =
       std::ranges::all_of(values, [&](const TensorType& other) { return same_encoding(first, other); });
-  if (std::holds_alternative<ArgMax>(op)) {
+  if (facts.gives == Gives::Indices) {
     result.dtype = DataType::I64;
-  } else if (binary != nullptr && binary->kind >= BinaryKind::Equal) {
+  } else if (facts.gives == Gives::Truth) {
     result.dtype = DataType::I32;
   } else if (!is_real(first) || std::holds_alternative<Relayout>(op) ||
              (only_moves_data(op) && shared && !first.quant.per_channel())) {

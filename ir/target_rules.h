@@ -2,6 +2,8 @@
 // The defaults describe the native runtime.
 #pragma once
 
+#include <compare>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -18,8 +20,19 @@ enum class ScaleRule : uint8_t {
   FloatOnly,     // there is no integer form
 };
 
+// An operator with its kind, named by an example: ConvBias{}, Binary{BinaryKind::Add}, Pool{PoolKind::Max}.
+class OperatorKey {
+ public:
+  template <std::convertible_to<Operator> Op>
+  OperatorKey(const Op& example) : key_(key_of(example)) {}
+  auto operator<=>(const OperatorKey&) const = default;
+
+ private:
+  static std::pair<size_t, int> key_of(const Operator& op);
+  std::pair<size_t, int> key_;
+};
+
 struct OperatorRule {
-  std::string label;  // as operator_label() gives it
   ScaleRule rule = ScaleRule::Any;
   float fixed_scale = 1;
   int32_t fixed_zero_above_lowest = 0;  // the zero point, counted from the type's lowest code
@@ -40,7 +53,7 @@ struct TargetRules {
   bool float_layer_results = true;    // an integer layer may write F32
   bool float_between_layers = false;  // every integer layer quantizes a float source and writes F32
 
-  std::vector<OperatorRule> operators;
+  std::map<OperatorKey, OperatorRule> operators;
   ScaleRule unlisted_operators = ScaleRule::Any;
 
   OperatorRule rule_for(const Operator& op) const;

@@ -151,9 +151,7 @@ void verify_node(const Graph& graph, const Node& node) {
             activation->low, activation->high);
   }
   if (is_layer(node.op)) verify_layer(graph, node);
-  if (node.as<Pool>() != nullptr || node.as<AdaptivePool>() != nullptr) {
-    verify_channel_axis("source", graph.type(node.inputs[0]), 1);
-  }
+  if (is_pool(node.op)) verify_channel_axis("source", graph.type(node.inputs[0]), 1);
   const Array* indices = node.as<Gather>() != nullptr ? graph.constant(node.inputs[1]) : nullptr;
   if (indices != nullptr) {
     const int64_t size = graph.shape(node.inputs[0])[node.as<Gather>()->axis];

@@ -23,7 +23,7 @@ std::vector<std::vector<TensorId>> tensor_families(const Graph& graph, const Pla
   for (size_t index = 0; index < graph.nodes.size(); ++index) {
     const Node& node = graph.nodes[index];
     in_order.push_back(node.output);
-    if (!plan.nodes[index].integer || !passes_values_on(node)) continue;
+    if (!plan.nodes[index].integer || !passes_values_on(node.op)) continue;
     for (const TensorId input : node.inputs) sets.unite(input, node.output);
   }
   std::map<size_t, std::vector<TensorId>> by_root;

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 
-#include "quantizer/calibration/channels.h"
 #include "support/messages.h"
 
 namespace qport::quantizer {
@@ -31,25 +30,11 @@ bool matches(const Graph& graph, const Node& node, const std::string& pattern) {
   });
 }
 
-// Functions with poles, steps or an unbounded slope lose too much in a table.
-bool suits_a_table(FunctionKind kind) { return kind <= FunctionKind::Neg || kind == FunctionKind::Erf; }
-
-bool suits_integers(const Graph& graph, const Node& node) {
-  if (graph.type(node.output).dtype != DataType::F32 || node.as<Convert>() != nullptr) return false;
-  if (const auto* unary = node.as<Unary>()) return suits_a_table(unary->function.kind);
-  if (const auto* reduce = node.as<Reduce>())
-    return reduce->kind == ReduceKind::Mean || reduce->kind == ReduceKind::Max;
-  if (const auto* binary = node.as<Binary>()) {
-    using enum BinaryKind;
-    return binary->kind <= Mul || binary->kind == Max || binary->kind == Min || binary->kind == PRelu;
-  }
-  return is_layer(node.op) || passes_values_on(node) || node.as<Pool>() != nullptr ||
-         node.as<AdaptivePool>() != nullptr;
-}
-
 bool may_be_integer(const Graph& graph, const Node& node, const Settings& settings) {
   const auto named = [&](const std::string& pattern) { return matches(graph, node, pattern); };
-  return suits_integers(graph, node) && settings.rules.rule_for(node.op).rule != ScaleRule::FloatOnly &&
+  return graph.type(node.output).dtype == DataType::F32 &&
+         facts_of(node.op).integer_form != IntegerForm::None &&
+         settings.rules.rule_for(node.op).rule != ScaleRule::FloatOnly &&
          (is_layer(node.op) || !settings.rules.float_between_layers) &&
          std::ranges::none_of(settings.options.keep_float, named);
 }

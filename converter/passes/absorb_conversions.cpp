@@ -27,12 +27,12 @@ bool let_layer_write(const Rewriter& build, Node& layer, const TensorType& resul
 
 // Fails if an operand is computed in float.
 bool let_node_read_codes(const Rewriter& build, Node& node) {
-  const bool is_pool = node.as<Pool>() || node.as<AdaptivePool>();
   bool reads_codes = false;
   for (TensorId& input : node.inputs) {
     input = codes_behind(build, input).value_or(input);
     const TensorType type = build.type(input);
-    if ((type.dtype == DataType::F32 && !build.value(input)) || (is_pool && !has_channels_on(type, 1)))
+    if ((type.dtype == DataType::F32 && !build.value(input)) ||
+        (is_pool(node.op) && !has_channels_on(type, 1)))
       return false;
     reads_codes |= type.quantized();
   }

@@ -2,6 +2,7 @@
 
 #include "converter/passes/passes.h"
 #include "converter/passes/patterns.h"
+#include "ir/attributes.h"
 #include "runtime/reference/reference.h"
 
 namespace qport {
@@ -17,31 +18,14 @@ std::optional<Node> transpose_to_last(const Rewriter& build, TensorId id) {
 
 // The operator that does to channels-first operands what this one does to channels-last ones.
 std::optional<Operator> for_channels_first(const Operator& op) {
-  using Result = std::optional<Operator>;
-  const auto moved = [](int64_t axis) { return kToChannelsLast[axis]; };
-  return std::visit(
-      Overloaded{
-          [](const Unary& same) -> Result { return same; },
-          [](const Binary& same) -> Result { return same; },
-          [](const Convert& same) -> Result { return same; },
-          [&](const Concat& concat) -> Result { return Concat{moved(concat.axis)}; },
-          [&](Slice slice) -> Result {
-            std::ranges::transform(slice.axes, slice.axes.begin(), moved);
-            return slice;
-          },
-          [](const Pad& pad) -> Result {
-            return Pad{permuted(pad.before, kToChannelsFirst), permuted(pad.after, kToChannelsFirst),
-                       pad.mode, pad.value};
-          },
-          [&](Reduce reduce) -> Result {
-            std::ranges::transform(reduce.axes, reduce.axes.begin(), moved);
-            std::ranges::sort(reduce.axes);
-            // Without both spatial axes, what is left is in the same order either way.
-            return reduce.keep_dims || reduce.axes == Shape{2, 3} ? Result(reduce) : std::nullopt;
-          },
-          [](const auto&) -> Result { return std::nullopt; },
-      },
-      op);
+  const OperatorFacts facts = facts_of(op);
+  if (facts.takes != Takes::Numbers || facts.gives == Gives::Indices) return std::nullopt;
+  if (facts.axes != Axes::Ignored && facts.axes != Axes::Named) return std::nullopt;
+  const Operator moved = with_axes_moved(op, kToChannelsLast, 4);
+  // Without both spatial axes, what is left is in the same order either way.
+  const auto* reduce = std::get_if<Reduce>(&moved);
+  if (reduce != nullptr && !reduce->keep_dims && reduce->axes != Shape{2, 3}) return std::nullopt;
+  return moved;
 }
 
 Shape with_four_axes(Shape shape) {

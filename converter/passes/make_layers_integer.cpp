@@ -21,7 +21,7 @@ Replacement on_codes(Rewriter& build, Node node) {
   const Pad* pad = node.as<Pad>();
   const bool is_max_pool = node.as<Pool>() && node.as<Pool>()->kind == PoolKind::Max;
   if (!(only_moves_data(node.op) || is_max_pool) || (pad != nullptr && pad->value != 0)) return std::nullopt;
-  const std::span<TensorId> data = std::span(node.inputs).first(node.as<Gather>() ? 1 : node.inputs.size());
+  const std::span<TensorId> data = data_operands(node.op, std::span(node.inputs));
   for (TensorId& input : data) {
     const std::optional<TensorId> codes = codes_behind(build, input);
     if (!codes || build.type(*codes).quant.per_channel()) return std::nullopt;

@@ -26,32 +26,6 @@ void require_entry_per_axis(const Shape& list, const Shape& input) {
 
 }  // namespace
 
-Operator with_axes_moved(Operator op, const AxisOrder& places, size_t rank) {
-  const auto move_each = [&](std::vector<int64_t>& axes) {
-    for (int64_t& axis : axes) axis = places[axis];
-  };
-  const auto spread = [&](std::vector<int64_t>& per_axis, int64_t elsewhere) {
-    std::vector<int64_t> moved(rank, elsewhere);
-    for (size_t axis = 0; axis < places.size(); ++axis) moved[places[axis]] = per_axis[axis];
-    per_axis = moved;
-  };
-  if (auto* concat = std::get_if<Concat>(&op)) concat->axis = places[concat->axis];
-  if (auto* softmax = std::get_if<Softmax>(&op)) softmax->axis = places[softmax->axis];
-  if (auto* gather = std::get_if<Gather>(&op)) gather->axis = places[gather->axis];
-  if (auto* arg_max = std::get_if<ArgMax>(&op)) arg_max->axis = places[arg_max->axis];
-  if (auto* slice = std::get_if<Slice>(&op)) move_each(slice->axes);
-  if (auto* tile = std::get_if<Tile>(&op)) spread(tile->repeats, 1);
-  if (auto* reduce = std::get_if<Reduce>(&op)) {
-    move_each(reduce->axes);
-    std::ranges::sort(reduce->axes);
-  }
-  if (auto* pad = std::get_if<Pad>(&op)) {
-    spread(pad->before, 0);
-    spread(pad->after, 0);
-  }
-  return op;
-}
-
 SliceLists slice_lists(const Slice& slice, const Shape& input) {
   SliceLists lists;
   for (const SliceRange& range : resolve_slice(slice, input)) {

@@ -5,13 +5,9 @@
 #include <vector>
 
 #include "exporters/common/shapes.h"
-#include "ir/operators.h"
+#include "ir/attributes.h"
 
 namespace qport {
-
-// The same operator for operands of the given rank whose axis i has moved to places[i].
-// It serves the operators that keep their operand's rank.
-Operator with_axes_moved(Operator op, const AxisOrder& places, size_t rank);
 
 // A slice as one entry for every axis. Steps are positive.
 struct SliceLists {

@@ -25,7 +25,7 @@ TargetRules rules(std::optional<int> /*api_level*/) {
           .per_channel_activations = false,
           .per_channel_dense = true,  // written as a 1x1 convolution
           .float_between_layers = true,
-          .operators = {{"ConvBias"}, {"Dense"}},
+          .operators = {{ConvBias{}, {}}, {Dense{}, {}}},
           .unlisted_operators = ScaleRule::FloatOnly};
 }
 

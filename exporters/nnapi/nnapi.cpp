@@ -14,37 +14,37 @@ namespace {
 
 // The operators that run in integers, each with the operation whose rule for scales it must obey. MEAN, which
 // truncates, and SOFTMAX, whose step is 1/256 however long the axis, are better left in float.
-constexpr std::pair<const char*, int32_t> kIntegerOperators[] = {
-    {"ConvBias", ANEURALNETWORKS_CONV_2D},
-    {"Deconv", ANEURALNETWORKS_TRANSPOSE_CONV_2D},
-    {"Dense", ANEURALNETWORKS_FULLY_CONNECTED},
-    {"MaxPool", ANEURALNETWORKS_MAX_POOL_2D},
-    {"AdaptiveMaxPool", ANEURALNETWORKS_MAX_POOL_2D},
-    {"AveragePool", ANEURALNETWORKS_AVERAGE_POOL_2D},
-    {"AdaptiveAveragePool", ANEURALNETWORKS_AVERAGE_POOL_2D},
-    {"Resize", ANEURALNETWORKS_RESIZE_BILINEAR},
-    {"Add", ANEURALNETWORKS_ADD},
-    {"Sub", ANEURALNETWORKS_SUB},
-    {"Mul", ANEURALNETWORKS_MUL},
-    {"Max", ANEURALNETWORKS_MAXIMUM},
-    {"Min", ANEURALNETWORKS_MINIMUM},
-    {"PRelu", ANEURALNETWORKS_PRELU},
-    {"Clamp", ANEURALNETWORKS_RELU},
-    {"Sigmoid", ANEURALNETWORKS_LOGISTIC},
-    {"Tanh", ANEURALNETWORKS_TANH},
-    {"HardSwish", ANEURALNETWORKS_HARD_SWISH},
-    {"ReduceMax", ANEURALNETWORKS_REDUCE_MAX},
-    {"ReduceMin", ANEURALNETWORKS_REDUCE_MIN},
-    {"Concat", ANEURALNETWORKS_CONCATENATION},
-    {"Reshape", ANEURALNETWORKS_RESHAPE},
-    {"Transpose", ANEURALNETWORKS_TRANSPOSE},
-    {"Slice", ANEURALNETWORKS_SLICE},
-    {"Pad", ANEURALNETWORKS_PAD},
-    {"Gather", ANEURALNETWORKS_GATHER},
-    {"Tile", ANEURALNETWORKS_TILE},
-    {"DepthToSpace", ANEURALNETWORKS_DEPTH_TO_SPACE},
-    {"SpaceToDepth", ANEURALNETWORKS_SPACE_TO_DEPTH},
-    {"ChannelShuffle", ANEURALNETWORKS_CHANNEL_SHUFFLE},
+const std::pair<OperatorKey, int32_t> kIntegerOperators[] = {
+    {ConvBias{}, ANEURALNETWORKS_CONV_2D},
+    {Deconv{}, ANEURALNETWORKS_TRANSPOSE_CONV_2D},
+    {Dense{}, ANEURALNETWORKS_FULLY_CONNECTED},
+    {Pool{PoolKind::Max}, ANEURALNETWORKS_MAX_POOL_2D},
+    {AdaptivePool{PoolKind::Max}, ANEURALNETWORKS_MAX_POOL_2D},
+    {Pool{PoolKind::Average}, ANEURALNETWORKS_AVERAGE_POOL_2D},
+    {AdaptivePool{PoolKind::Average}, ANEURALNETWORKS_AVERAGE_POOL_2D},
+    {Resize{}, ANEURALNETWORKS_RESIZE_BILINEAR},
+    {Binary{BinaryKind::Add}, ANEURALNETWORKS_ADD},
+    {Binary{BinaryKind::Sub}, ANEURALNETWORKS_SUB},
+    {Binary{BinaryKind::Mul}, ANEURALNETWORKS_MUL},
+    {Binary{BinaryKind::Max}, ANEURALNETWORKS_MAXIMUM},
+    {Binary{BinaryKind::Min}, ANEURALNETWORKS_MINIMUM},
+    {Binary{BinaryKind::PRelu}, ANEURALNETWORKS_PRELU},
+    {Unary{{FunctionKind::Clamp}}, ANEURALNETWORKS_RELU},
+    {Unary{{FunctionKind::Sigmoid}}, ANEURALNETWORKS_LOGISTIC},
+    {Unary{{FunctionKind::Tanh}}, ANEURALNETWORKS_TANH},
+    {Unary{{FunctionKind::HardSwish}}, ANEURALNETWORKS_HARD_SWISH},
+    {Reduce{ReduceKind::Max}, ANEURALNETWORKS_REDUCE_MAX},
+    {Reduce{ReduceKind::Min}, ANEURALNETWORKS_REDUCE_MIN},
+    {Concat{}, ANEURALNETWORKS_CONCATENATION},
+    {Reshape{}, ANEURALNETWORKS_RESHAPE},
+    {Transpose{}, ANEURALNETWORKS_TRANSPOSE},
+    {Slice{}, ANEURALNETWORKS_SLICE},
+    {Pad{}, ANEURALNETWORKS_PAD},
+    {Gather{}, ANEURALNETWORKS_GATHER},
+    {Tile{}, ANEURALNETWORKS_TILE},
+    {DepthToSpace{}, ANEURALNETWORKS_DEPTH_TO_SPACE},
+    {SpaceToDepth{}, ANEURALNETWORKS_SPACE_TO_DEPTH},
+    {ChannelShuffle{}, ANEURALNETWORKS_CHANNEL_SHUFFLE},
 };
 
 TargetRules rules(std::optional<int> api_level) {
@@ -63,10 +63,7 @@ TargetRules rules(std::optional<int> api_level) {
                        .float_layer_results = false,
                        .unlisted_operators = ScaleRule::FloatOnly};
   if (level == kOldestApiLevel) rules.activation_types = {DataType::QU8};
-  for (const auto& [label, code] : kIntegerOperators) {
-    rules.operators.push_back(signature_of(code).scales);
-    rules.operators.back().label = label;
-  }
+  for (const auto& [key, code] : kIntegerOperators) rules.operators[key] = signature_of(code).scales;
   return rules;
 }
 

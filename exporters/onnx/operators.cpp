@@ -125,8 +125,7 @@ struct OperatorWriter {
 
   Value operator()(const Binary& op) const {
     const Value result = arithmetic(op.kind);
-    if (op.kind >= BinaryKind::Equal)
-      return apply(op.activation, writer.cast(result, DataType::I32), DataType::I32);
+    if (op.compares()) return apply(op.activation, writer.cast(result, DataType::I32), DataType::I32);
     return apply(op.activation, result, operand_type());
   }
 

@@ -5,42 +5,14 @@
 namespace qport::quantizer {
 namespace {
 
-// Beyond these, the functions stay within a small fraction of an 8-bit step of their limits.
-constexpr float kSiluFloor = -8;
-constexpr float kGeluFloor = -4;
-constexpr float kSigmoidReach = 12;
-
-Range around_zero(float first, float second) {
-  return {std::min({first, second, 0.0F}), std::max({first, second, 0.0F})};
-}
-
-Range useful_domain(const Function& function) {
-  using enum FunctionKind;
-  switch (function.kind) {
-    case Clamp: return around_zero(function.low, function.high);
-    case HardSwish: return {-3, kInfinity};
-    case Silu:
-    case Mish: return {kSiluFloor, kInfinity};
-    case Gelu:
-    case GeluTanh: return {kGeluFloor, kInfinity};
-    case Sigmoid: return {-kSigmoidReach, kSigmoidReach};
-    case Tanh: return {-kSigmoidReach / 2, kSigmoidReach / 2};
-    case HardSigmoid:
-      if (function.slope == 0) break;
-      return around_zero(-function.offset / function.slope, (1 - function.offset) / function.slope);
-    default: break;
-  }
-  return Range::unbounded();
-}
-
 // x + constant, clamped: how targets without hard-sigmoid write one.
 std::optional<Range> shifted_clamp_domain(const Graph& graph, const Node& node, TensorId x) {
   const auto* add = node.as<Binary>();
   if (add == nullptr || add->kind != BinaryKind::Add || node.inputs[0] != x) return std::nullopt;
   const Array* shift = graph.constant(node.inputs[1]);
   if (shift == nullptr || shift->elements() != 1) return std::nullopt;
-  return around_zero(add->activation.low - shift->values<float>()[0],
-                     add->activation.high - shift->values<float>()[0]);
+  return Range::around(add->activation.low - shift->values<float>()[0],
+                       add->activation.high - shift->values<float>()[0]);
 }
 
 // For x * gate(x), a SiLU or hard-swish in pieces: the value below which the gate is shut.
@@ -52,8 +24,8 @@ std::optional<float> gate_floor(const Graph& graph, const Uses& uses, const Node
   const Node& gate = graph.nodes[*producer];
   if (const auto* unary = gate.as<Unary>()) {
     const Function& function = unary->function;
-    if (function.kind == FunctionKind::Sigmoid) return kSiluFloor;
-    if (function.kind == FunctionKind::HardSigmoid && function.slope > 0) return useful_domain(function).low;
+    if (function.kind == FunctionKind::Sigmoid) return Function{FunctionKind::Silu}.facts().domain.low;
+    if (function.kind == FunctionKind::HardSigmoid && function.slope > 0) return function.facts().domain.low;
   }
   const std::optional<Range> domain = shifted_clamp_domain(graph, gate, x);
   if (domain && gate.as<Binary>()->activation.low == 0) return domain->low;
@@ -61,7 +33,7 @@ std::optional<float> gate_floor(const Graph& graph, const Uses& uses, const Node
 }
 
 Range useful_to(const Graph& graph, const Node& reader, TensorId x) {
-  if (const auto* unary = reader.as<Unary>()) return useful_domain(unary->function);
+  if (const auto* unary = reader.as<Unary>()) return unary->function.facts().domain;
   return shifted_clamp_domain(graph, reader, x).value_or(Range::unbounded());
 }
 
@@ -83,29 +55,12 @@ std::vector<Range> find_useful_ranges(const Graph& graph, const Uses& uses) {
   return ranges;
 }
 
-Range image_of(const Function& function) {
-  using enum FunctionKind;
-  constexpr float kLowestSwish = -0.375F;  // hard-swish's; its smooth relatives stay above it
-  switch (function.kind) {
-    case Clamp: return around_zero(function.low, function.high);
-    case Sigmoid:
-    case HardSigmoid: return {0, 1};
-    case Tanh: return {-1, 1};
-    case HardSwish:
-    case Silu:
-    case Mish:
-    case Gelu:
-    case GeluTanh: return {kLowestSwish, kInfinity};
-    default: return Range::unbounded();
-  }
-}
-
 std::vector<Range> find_reachable_ranges(const Graph& graph) {
   std::vector<Range> ranges(graph.tensors.size(), Range::unbounded());
   for (const Node& node : graph.nodes) {
-    if (const Function* function = final_function(node)) {
-      ranges[node.output] = image_of(*function);
-    } else if (passes_values_on(node) || node.as<Pool>() != nullptr || node.as<AdaptivePool>() != nullptr) {
+    if (const Function* function = final_function(node.op)) {
+      ranges[node.output] = function->facts().image;
+    } else if (passes_values_on(node.op) || is_pool(node.op)) {
       Range joined;
       for (const TensorId input : node.inputs) joined = joined.joined(ranges[input]);
       if (const auto* pad = node.as<Pad>()) joined = joined.joined({pad->value, pad->value});

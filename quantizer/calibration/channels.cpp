@@ -15,7 +15,7 @@ constexpr int64_t kMostChannels =
 std::vector<std::optional<int64_t>> find_channel_axes(const Graph& graph) {
   std::vector<std::set<int64_t>> wanted(graph.tensors.size());
   for (const Node& node : graph.nodes) {
-    if (!is_layer(node.op) && node.as<Pool>() == nullptr && node.as<AdaptivePool>() == nullptr) continue;
+    if (!is_layer(node.op) && !is_pool(node.op)) continue;
     const int64_t axis = layer_channel_axis(node.op, graph.type(node.output).rank());
     wanted[node.output].insert(axis);
     for (const TensorId input : node.inputs) wanted[input].insert(axis);
@@ -31,9 +31,7 @@ std::vector<std::optional<int64_t>> find_channel_axes(const Graph& graph) {
 }
 
 bool works_channel_by_channel(const Node& node, size_t operand) {
-  if (is_layer(node.op)) return operand == kResidual;
-  return node.as<Unary>() != nullptr || node.as<Binary>() != nullptr || node.as<Pool>() != nullptr ||
-         node.as<AdaptivePool>() != nullptr || node.as<Resize>() != nullptr;
+  return is_layer(node.op) ? operand == kResidual : facts_of(node.op).flow != Flow::Mixed;
 }
 
 // Calls visit(index along the axis, value) for each element.
@@ -117,17 +115,6 @@ std::vector<std::vector<ChannelLink>> Channels::trace_movement(const Graph& grap
     }
   }
   return links;
-}
-
-bool passes_values_on(const Node& node) {
-  const auto* pool = node.as<Pool>();
-  return only_moves_data(node.op) || node.as<Resize>() != nullptr ||
-         (pool != nullptr && pool->kind == PoolKind::Max);
-}
-
-const Function* final_function(const Node& node) {
-  const auto* unary = node.as<Unary>();
-  return unary != nullptr ? &unary->function : activation_of(node.op);
 }
 
 FilterShape::FilterShape(const Graph& graph, const Node& layer) : groups(layer_groups(layer.op)) {

@@ -42,12 +42,6 @@ class Channels {
   std::vector<std::vector<std::vector<ChannelLink>>> links_;
 };
 
-// Whether the result's values are picked or blended from the operands', so that both can share their codes.
-bool passes_values_on(const Node& node);
-
-// A Unary's function, or the activation that ends a node; null if it has neither.
-const Function* final_function(const Node& node);
-
 // Union-find.
 class DisjointSets {
  public:

@@ -11,18 +11,6 @@
 
 namespace qport::quantizer {
 
-// It always holds zero.
-struct Range {
-  float low = 0;
-  float high = 0;
-
-  static constexpr Range unbounded() { return {-kInfinity, kInfinity}; }
-  float width() const { return high - low; }
-  Range joined(Range other) const { return {std::min(low, other.low), std::max(high, other.high)}; }
-  Range cut_to(Range other) const { return {std::max(low, other.low), std::min(high, other.high)}; }
-  Range times(float factor) const { return {low * factor, high * factor}; }
-};
-
 // The middle of a bin, of `bins` equal ones over the range.
 inline float bin_centre(Range range, size_t bins, size_t bin) {
   return range.low + range.width() * (static_cast<float>(bin) + 0.5F) / static_cast<float>(bins);

@@ -28,9 +28,10 @@ void scale_along(Array& array, int64_t axis, const Gains& gains) {
 
 // The operands whose gain the node's result takes on; none if it cannot take any.
 std::vector<size_t> operands_sharing_gain(const Graph& graph, const Node& node) {
-  const Function* function = final_function(node);
+  const Function* function = final_function(node.op);
   if (function != nullptr && !passes_gains(*function)) return {};
   if (is_layer(node.op)) return node.has_residual() ? std::vector<size_t>{kResidual} : std::vector<size_t>{};
+  if (facts_of(node.op).flow == Flow::Mixed) return {};
   if (const auto* pad = node.as<Pad>(); pad != nullptr && pad->mode == PadMode::Constant && pad->value != 0)
     return {};
   if (const auto* binary = node.as<Binary>()) {
@@ -41,7 +42,7 @@ std::vector<size_t> operands_sharing_gain(const Graph& graph, const Node& node) 
     if (binary->kind == PRelu) return {0};
     if (binary->kind != Add && binary->kind != Sub && binary->kind != Max && binary->kind != Min) return {};
   }
-  std::vector<size_t> all(node.as<Gather>() != nullptr ? 1 : node.inputs.size());
+  std::vector<size_t> all(facts_of(node.op).takes == Takes::NumbersAndIndices ? 1 : node.inputs.size());
   std::iota(all.begin(), all.end(), 0);
   return all;
 }
@@ -168,7 +169,7 @@ class Equalizer {
     for (const size_t operand : sharing) {
       for (const auto [from, to] : channels_.links(index, operand)) classes_.unite(from, to);
     }
-    const Function* function = final_function(node);
+    const Function* function = final_function(node.op);
     if (function != nullptr) stay_within(*function, node.output);
     if (is_layer(node.op) && !settings_.per_channel_filter(node)) keep_filter_scale(node);
   }

@@ -31,7 +31,7 @@ bool writes_into_concat(const Calibration& calibration, const TargetRules& rules
   const std::vector<Node>& nodes = calibration.graph.nodes;
   const std::optional<size_t> reader = calibration.uses.sole_consumer(tensor);
   const std::optional<size_t> producer = calibration.uses.producer(tensor);
-  if (!reader || !producer || nodes[*reader].as<Concat>() == nullptr || passes_values_on(nodes[*producer]))
+  if (!reader || !producer || nodes[*reader].as<Concat>() == nullptr || passes_values_on(nodes[*producer].op))
     return false;
   const ScaleRule rule = rules.rule_for(nodes[*producer].op).rule;
   return rule != ScaleRule::Fixed && rule != ScaleRule::KeepsScale;
@@ -64,7 +64,7 @@ void Encodings::form_groups() {
   for (size_t index = 0; index < graph.nodes.size(); ++index) {
     const Node& node = graph.nodes[index];
     const bool must_share = settings_.rules.rule_for(node.op).rule == ScaleRule::KeepsScale;
-    if (!plan_.nodes[index].integer || !(must_share || passes_values_on(node))) continue;
+    if (!plan_.nodes[index].integer || !(must_share || passes_values_on(node.op))) continue;
     for (size_t operand = 0; operand < node.inputs.size(); ++operand) {
       const TensorId input = node.inputs[operand];
       if (channels.count(input) == 0) continue;

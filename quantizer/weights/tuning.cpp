@@ -56,7 +56,7 @@ int64_t places_wanted(const FilterShape& shape) {
 void turn_into_relevance(const Function& activation, std::vector<float>& values) {
   // A place that is shut off in the float network can open in the integer one, so it still counts a little.
   constexpr float kFloor = 0.05F;
-  const float steepest = activation.kind == FunctionKind::Sigmoid ? 0.25F : 1;
+  const float steepest = activation.facts().slope;
   for (float& value : values) {
     const float nudge = 1e-3F * (1 + std::abs(value));
     const float slope =

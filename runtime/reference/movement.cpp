@@ -104,7 +104,7 @@ Array broadcast(const Array& input, const Shape& shape) {
                           with_shape(input, shape));
 }
 
-Array move_data(const Operator& op, Operands in, const Shape& shape) {
+Array move_data(const Movement& op, Operands in, const Shape& shape) {
   const Array& x = in[0];
   const Shape& from = x.shape();
   return std::visit(
@@ -136,7 +136,7 @@ Array move_data(const Operator& op, Operands in, const Shape& shape) {
             const Shape view = {from[0], typed.groups, from[1] / typed.groups, split_at(from, 1).inner};
             return transposed(x, view, {0, 2, 1, 3}, shape);
           },
-          [&](const auto&) { return x.reshaped(shape); },
+          [&](const Reshape&) { return x.reshaped(shape); },
       },
       op);
 }

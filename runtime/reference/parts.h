@@ -21,7 +21,9 @@ Array android_quantize(const Array& floats, const TensorType& result);
 Array pool(PoolKind kind, const PoolSpans& spans, const Array& input);
 
 // The operands have one encoding for the whole tensor, which the result keeps.
-Array move_data(const Operator& op, Operands in, const Shape& shape);
+using Movement = std::variant<Reshape, Transpose, Concat, Slice, Pad, Gather, Tile, DepthToSpace,
+                              SpaceToDepth, ChannelShuffle>;
+Array move_data(const Movement& op, Operands in, const Shape& shape);
 Array broadcast(const Array& input, const Shape& shape);
 
 // The rest take F32 or, where the operator allows it, integers.

@@ -18,25 +18,15 @@ Array in_type(const Array& array, const TensorType& type, Rounding rounding) {
   return quantize(dequantize(array), type.dtype, type.quant);
 }
 
-Array on_real_values(const Operator& op, std::vector<Array> in, const Shape& shape) {
+std::vector<Array> real_values(std::vector<Array> in) {
   for (Array& operand : in) {
     if (operand.type().quantized()) operand = dequantize(operand);
   }
-  return std::visit(Overloaded{
-                        [&](const MatMul&) { return mat_mul(in[0], in[1], shape); },
-                        [&](const Unary& typed) { return unary(typed.function, in[0]); },
-                        [&](const Binary& typed) { return binary(typed, in, shape); },
-                        [&](const Select&) { return select(in, shape); },
-                        [&](const Reduce& typed) { return reduce(typed, in[0], shape); },
-                        [&](const ArgMax& typed) { return arg_max(typed, in[0], shape); },
-                        [&](const Softmax& typed) { return softmax(typed, in[0]); },
-                        [&](const Normalize& typed) { return normalize(typed, in[0]); },
-                        [&](const Lrn& typed) { return lrn(typed, in[0]); },
-                        [&](const Resize& typed) { return resize(typed, in[0]); },
-                        [&](const auto&) { return move_data(op, in, shape); },
-                    },
-                    op);
+  return in;
 }
+
+template <class Op, class... Ops>
+concept OneOf = (std::same_as<Op, Ops> || ...);
 
 template <class AnyPool>
 Array any_pool(const AnyPool& op, const Array& input, const TensorType& result, bool android_codes) {
@@ -47,9 +37,6 @@ Array any_pool(const AnyPool& op, const Array& input, const TensorType& result, 
 
 // The result has either its own type already, or real values that are still to be rounded.
 Array compute(const Operator& op, const std::vector<Array>& in, const TensorType& result, Rounding rounding) {
-  if (is_layer(op)) return layer(op, in, result, rounding);
-  if (std::holds_alternative<Convert>(op) || std::holds_alternative<Relayout>(op)) return in[0];
-
   const auto has_plain_codes = [](const TensorType& type) {
     return type.quantized() && !type.quant.per_channel();
   };
@@ -57,22 +44,40 @@ Array compute(const Operator& op, const std::vector<Array>& in, const TensorType
   const bool same_codes = plain_codes && std::ranges::all_of(in, [&](const Array& operand) {
                             return same_encoding(operand.type(), result);
                           });
-  if (same_codes && only_moves_data(op)) return move_data(op, in, result.shape);
-
   const bool android = rounding == Rounding::Nnapi;
-  if (const auto* typed = std::get_if<Pool>(&op))
-    return any_pool(*typed, in[0], result, android && same_codes);
-  if (const auto* typed = std::get_if<AdaptivePool>(&op))
-    return any_pool(*typed, in[0], result, android && same_codes);
-  if (const auto* typed = std::get_if<Binary>(&op);
-      typed && android && plain_codes && typed->kind <= BinaryKind::Mul) {
-    return android_binary(*typed, in, result);
-  }
-  if (const auto* typed = std::get_if<Reduce>(&op);
-      typed && android && same_codes && typed->kind == ReduceKind::Mean) {
-    return android_mean(*typed, in[0], result);
-  }
-  return on_real_values(op, in, result.shape);
+  const Shape& shape = result.shape;
+  const auto real = [&](size_t operand) { return real_values({in[operand]})[0]; };
+  // There is no case for "any other", so an operator without a definition does not compile.
+  return std::visit(
+      Overloaded{
+          [&](const OneOf<ConvBias, Deconv, Dense> auto&) { return layer(op, in, result, rounding); },
+          [&](const OneOf<Convert, Relayout> auto&) { return in[0]; },
+          [&](const OneOf<Pool, AdaptivePool> auto& typed) {
+            return any_pool(typed, in[0], result, android && same_codes);
+          },
+          [&](const std::convertible_to<Movement> auto& typed) {
+            return move_data(typed, same_codes ? in : real_values(in), shape);
+          },
+          [&](const Binary& typed) {
+            return android && plain_codes && typed.has_fixed_point_form()
+                       ? android_binary(typed, in, result)
+                       : binary(typed, real_values(in), shape);
+          },
+          [&](const Reduce& typed) {
+            return android && same_codes && typed.kind == ReduceKind::Mean
+                       ? android_mean(typed, in[0], result)
+                       : reduce(typed, real(0), shape);
+          },
+          [&](const MatMul&) { return mat_mul(real(0), real(1), shape); },
+          [&](const Unary& typed) { return unary(typed.function, real(0)); },
+          [&](const Select&) { return select(real_values(in), shape); },
+          [&](const ArgMax& typed) { return arg_max(typed, real(0), shape); },
+          [&](const Softmax& typed) { return softmax(typed, real(0)); },
+          [&](const Normalize& typed) { return normalize(typed, real(0)); },
+          [&](const Lrn& typed) { return lrn(typed, real(0)); },
+          [&](const Resize& typed) { return resize(typed, real(0)); },
+      },
+      op);
 }
 
 }  // namespace

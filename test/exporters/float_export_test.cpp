@@ -128,7 +128,7 @@ TEST_CASE("every binary operator exports, with broadcasting", "[targets]") {
                            net.binary(kind, net.add(Reduce{ReduceKind::Max, {3}}, {x}), row)};
     for (const Shape& shape : {Shape{}, Shape{4, 1, 1}, Shape{9, 1}})
       results.push_back(net.binary(kind, x, net.weights(shape)));
-    if (kind < BinaryKind::Equal)
+    if (!Binary{kind}.compares())
       results.push_back(net.add(Binary{kind, Function::clamp(-0.5F, 0.7F)}, {x, net.x}));
     return results;
   }));

@@ -164,7 +164,7 @@ TEST_CASE("histogram counts go on past 2^24") {
 
   // 180 outliers are under a hundred-thousandth of the values, but over a hundred-thousandth of 2^24.
   quantizer::Histogram histogram(channel.range, 256);
-  histogram.add(channel, quantizer::Range::unbounded(), 1);
+  histogram.add(channel, Range::unbounded(), 1);
   CHECK(quantizer::choose_range(histogram, {RangeMethod::Percentile, 99.999, 255, false}).high < 2);
 }
 

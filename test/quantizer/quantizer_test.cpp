@@ -115,7 +115,8 @@ TEST_CASE("the layer-by-layer steps win back what 4-bit weights lose") {
 
 TEST_CASE("a global average gets a scale of its own where pools must keep their map's") {
   TargetRules rules = per_tensor_rules();
-  rules.operators = {{"AdaptiveAveragePool", ScaleRule::KeepsScale}, {"AveragePool", ScaleRule::KeepsScale}};
+  rules.operators = {{AdaptivePool{}, {ScaleRule::KeepsScale}},
+                     {Pool{PoolKind::Average}, {ScaleRule::KeepsScale}}};
   Net net;
   const float factor = GENERATE(1.0F, 3.0F);  // the larger map is pooled into cells first
   const TensorId map = net.conv(net.input, net.weights({8, 4, 1, 1}), Array({.shape = {8}}));
@@ -187,10 +188,10 @@ TEST_CASE("splitting channels keeps the float result and the multiply-accumulate
 
 TEST_CASE("a target's scale rules are obeyed") {
   TargetRules rules = per_tensor_rules();
-  rules.operators = {{"Sigmoid", ScaleRule::Fixed, 1.0F / 256, 0},
-                     {"AdaptiveAveragePool", ScaleRule::KeepsScale},
-                     {"Mul", ScaleRule::AboveProduct},
-                     {"Deconv", ScaleRule::FloatOnly}};
+  rules.operators = {{Unary{{FunctionKind::Sigmoid}}, {ScaleRule::Fixed, 1.0F / 256, 0}},
+                     {AdaptivePool{}, {ScaleRule::KeepsScale}},
+                     {Binary{BinaryKind::Mul}, {ScaleRule::AboveProduct}},
+                     {Deconv{}, {ScaleRule::FloatOnly}}};
   Net net;
   const TensorId x = net.conv(net.input, 4);
   const TensorId gate = net.build.unary({FunctionKind::Sigmoid}, net.build.add(AdaptivePool{}, {x}));

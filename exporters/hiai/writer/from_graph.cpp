@@ -44,8 +44,7 @@ class NodeWriter {
 
   void operator()(const Binary& op) {
     const Edge computed = model_.add(known(name_for(kBinaries, op.kind)), inputs());
-    define(op.kind >= BinaryKind::Equal ? cast(computed, kBoolCode, kInt32Code)
-                                        : model_.activate(computed, op.activation));
+    define(op.compares() ? cast(computed, kBoolCode, kInt32Code) : model_.activate(computed, op.activation));
   }
 
   void operator()(const Select& /*op*/) {

@@ -60,7 +60,7 @@ class NodeWriter {
   }
 
   void operator()(const Binary& op) {
-    if (op.kind >= BinaryKind::Equal) return compare(known(name_for(kOtherBinaries, op.kind)));
+    if (op.compares()) return compare(known(name_for(kOtherBinaries, op.kind)));
     const std::optional<int32_t> fusing = name_for(kArithmetic, op.kind);
     const int32_t fused = fusing ? fuse_code_for(op.activation) : ANEURALNETWORKS_FUSED_NONE;
     const OperandId computed = fusing ? add(*fusing, {input(0), input(1), model_.integer(fused)})
