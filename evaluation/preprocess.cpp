@@ -50,6 +50,7 @@ std::string to_flags(const Preprocessing& preprocessing) {
     if (choice) flags.push_back(text("{} {}", flag, names.at(static_cast<size_t>(*choice))));
   };
   add_choice("--resize", preprocessing.fit, kFitNames);
+  if (preprocessing.crop_ratio) flags.push_back(text("--crop-ratio {}", *preprocessing.crop_ratio));
   add_choice("--color", preprocessing.color, kColorNames);
   if (!preprocessing.mean.empty()) flags.push_back("--mean " + join(preprocessing.mean, ","));
   if (!preprocessing.deviation.empty()) flags.push_back("--std " + join(preprocessing.deviation, ","));
@@ -63,12 +64,14 @@ std::string to_flags(const Preprocessing& preprocessing) {
 }
 
 Preprocessing overlay(Preprocessing chosen, const Preprocessing& fallback) {
+  if (!chosen.fit && !chosen.crop_ratio) chosen.crop_ratio = fallback.crop_ratio;
   if (!chosen.fit) chosen.fit = fallback.fit;
   if (!chosen.color) chosen.color = fallback.color;
   if (!chosen.interpolation) chosen.interpolation = fallback.interpolation;
   if (!chosen.layout) chosen.layout = fallback.layout;
   if (chosen.mean.empty()) chosen.mean = fallback.mean;
   if (chosen.deviation.empty()) chosen.deviation = fallback.deviation;
+  chosen.pixel_input |= fallback.pixel_input;
   return chosen;
 }
 
@@ -111,6 +114,13 @@ Preprocessing resolve_preprocessing(Preprocessing chosen, const Shape& input) {
                                   .deviation = {normalized ? 1.0F : 255.0F}});
   require(channels == 3 || resolved.color == ColorOrder::Gray,
           "the model's input {} has one channel, so --color must be gray", to_string(input));
+  if (resolved.crop_ratio) {
+    constexpr float kLeastCropRatio = 0.1F;
+    require(resolved.fit == ImageFit::Crop, "--crop-ratio is for --resize crop");
+    require(*resolved.crop_ratio >= kLeastCropRatio && *resolved.crop_ratio <= 1,
+            "--crop-ratio is {}, but must be from {} to 1", *resolved.crop_ratio, kLeastCropRatio);
+    if (resolved.crop_ratio == kDefaultCropRatio) resolved.crop_ratio.reset();
+  }
   settle_values(resolved.mean, "--mean", channels);
   settle_values(resolved.deviation, "--std", channels);
   require(std::ranges::count(resolved.deviation, 0.0F) == 0, "--std divides the pixels, so it cannot be 0");
@@ -137,8 +147,8 @@ std::vector<float> preprocess(Picture picture, const Preprocessing& resolved, co
   const ImageLayout layout = resolved.layout.value();
   const ImageSize size = image_size(input, layout);
   if (resolved.color == ColorOrder::Gray) picture = to_gray(picture);
-  picture =
-      fit_picture(picture, size.height, size.width, resolved.fit.value(), resolved.interpolation.value());
+  picture = fit_picture(picture, size.height, size.width, resolved.fit.value(),
+                        resolved.interpolation.value(), resolved.crop_ratio.value_or(kDefaultCropRatio));
 
   const int64_t pixels = size.height * size.width;
   const int64_t pixel_stride = layout == ImageLayout::ChannelsFirst ? 1 : size.channels;

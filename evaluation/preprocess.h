@@ -13,7 +13,7 @@
 namespace qport {
 
 // The words of the command line, in the order of each enum.
-inline constexpr std::array<std::string_view, 3> kFitNames = {"stretch", "crop", "letterbox"};
+inline constexpr std::array<std::string_view, 4> kFitNames = {"stretch", "crop", "letterbox", "line"};
 inline constexpr std::array<std::string_view, 3> kColorNames = {"rgb", "bgr", "gray"};
 inline constexpr std::array<std::string_view, 3> kInterpolationNames = {"bilinear", "bicubic", "nearest"};
 inline constexpr std::array<std::string_view, 2> kImageLayoutNames = {"nchw", "nhwc"};

@@ -9,8 +9,8 @@ namespace {
 
 constexpr int kWeightBits = 22;
 constexpr int32_t kHalf = 1 << (kWeightBits - 1);
-constexpr double kCropShare = 0.875;
 constexpr uint8_t kLetterboxGray = 114;
+constexpr uint8_t kLineGray = 128;  // PaddleOCR pads with 0 on a scale of -1..1
 
 // The source pixels from `first` on that make one resized pixel.
 struct Taps {
@@ -90,9 +90,11 @@ ResizedAxis centred(int64_t size, int64_t count) {
   return {size, static_cast<int64_t>(std::nearbyint(static_cast<double>(size - count) / 2)), count};
 }
 
-Picture crop_centre(const Picture& picture, int64_t height, int64_t width, Interpolation interpolation) {
-  auto rows = static_cast<int64_t>(static_cast<double>(height) / kCropShare);
-  auto columns = static_cast<int64_t>(static_cast<double>(width) / kCropShare);
+Picture crop_centre(const Picture& picture, int64_t height, int64_t width, Interpolation interpolation,
+                    double ratio) {
+  constexpr double kSlack = 1e-3;  // so that a ratio of 224 / 232, rounded to a float, still gives 232
+  auto rows = static_cast<int64_t>(static_cast<double>(height) / ratio + kSlack);
+  auto columns = static_cast<int64_t>(static_cast<double>(width) / ratio + kSlack);
   if (rows * picture.width >= columns * picture.height) {
     columns = rows * picture.width / picture.height;
   } else {
@@ -112,6 +114,18 @@ Picture letterbox(const Picture& picture, int64_t height, int64_t width, Interpo
                 &boxed.pixels[((top + row) * width + left) * channels]);
   }
   return boxed;
+}
+
+Picture text_line(const Picture& picture, int64_t height, int64_t width, Interpolation interpolation) {
+  const int64_t filled = std::min(width, (height * picture.width + picture.height - 1) / picture.height);
+  const Picture inner = resize(picture, {height}, {filled}, interpolation);
+  const int64_t channels = picture.channels;
+  Picture line{height, width, channels, std::vector<uint8_t>(height * width * channels, kLineGray)};
+  for (int64_t row = 0; row < height; ++row) {
+    std::copy_n(&inner.pixels[row * filled * channels], filled * channels,
+                &line.pixels[row * width * channels]);
+  }
+  return line;
 }
 
 }  // namespace
@@ -148,9 +162,10 @@ Picture scale_into(const Picture& picture, int64_t height, int64_t width, Interp
 }
 
 Picture fit_picture(const Picture& picture, int64_t height, int64_t width, ImageFit fit,
-                    Interpolation interpolation) {
+                    Interpolation interpolation, float crop_ratio) {
   switch (fit) {
-    case ImageFit::Crop: return crop_centre(picture, height, width, interpolation);
+    case ImageFit::Crop: return crop_centre(picture, height, width, interpolation, crop_ratio);
+    case ImageFit::Line: return text_line(picture, height, width, interpolation);
     case ImageFit::Letterbox: return letterbox(picture, height, width, interpolation);
     case ImageFit::Stretch: break;
   }

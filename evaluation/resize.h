@@ -17,7 +17,7 @@ Picture resize(const Picture& picture, ResizedAxis rows, ResizedAxis columns, In
 
 // Brings a picture to exactly this size.
 Picture fit_picture(const Picture& picture, int64_t height, int64_t width, ImageFit fit,
-                    Interpolation interpolation);
+                    Interpolation interpolation, float crop_ratio = kDefaultCropRatio);
 
 // Scales it, keeping its proportions, until it just fits inside this size.
 Picture scale_into(const Picture& picture, int64_t height, int64_t width, Interpolation interpolation);

@@ -2,11 +2,13 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "ir/array.h"
+#include "ir/metadata.h"
 #include "ir/operators.h"
 #include "ir/preprocessing.h"
 #include "ir/rounding.h"
@@ -54,6 +56,8 @@ struct Port {
 
 inline constexpr std::string_view kNativeTarget = "native";
 
+struct SizeRecord;  // ir/sizes/size_record.h
+
 struct Graph {
   std::string name;
   std::vector<Tensor> tensors;
@@ -65,6 +69,9 @@ struct Graph {
   std::optional<int> api_level;       // for targets that have levels
   Rounding rounding = Rounding::NearestEven;
   Preprocessing preprocessing;
+  Metadata metadata;
+  // How the source model follows its input sizes. Null for a graph that is its own source.
+  std::shared_ptr<const SizeRecord> size_record;
 
   const TensorType& type(TensorId id) const { return tensors[id].type; }
   const Shape& shape(TensorId id) const { return tensors[id].type.shape; }

@@ -7,10 +7,14 @@
 
 namespace qport {
 
-enum class ImageFit : uint8_t { Stretch, Crop, Letterbox };
+// Line is for text: the picture takes the full height, and is padded on the right or squeezed.
+enum class ImageFit : uint8_t { Stretch, Crop, Letterbox, Line };
 enum class ColorOrder : uint8_t { Rgb, Bgr, Gray };
 enum class Interpolation : uint8_t { Bilinear, Bicubic, Nearest };
 enum class ImageLayout : uint8_t { ChannelsFirst, ChannelsLast };
+
+// torchvision's Resize(256) and CenterCrop(224).
+inline constexpr float kDefaultCropRatio = 0.875F;
 
 // A field is empty until someone chooses it, so that flags, files and defaults can be laid over each other.
 struct Preprocessing {
@@ -20,6 +24,9 @@ struct Preprocessing {
   std::optional<ImageLayout> layout;
   std::vector<float> mean;  // on 0..255: one value, or one per channel
   std::vector<float> deviation;
+  std::optional<float> crop_ratio;  // the share of the shorter side that a crop keeps
+  // The picture ports take uint8 NHWC RGB, and the model itself applies colour, layout, mean and deviation.
+  bool pixel_input = false;
 
   bool operator==(const Preprocessing&) const = default;
 };

@@ -31,8 +31,13 @@ void send_warning(const std::string& message) {
   if (current_listener != nullptr) {
     current_listener->on_warning(message);
   } else {
-    std::fprintf(stderr, "warning: %s\n", message.c_str());
+    std::fprintf(stderr, "warning: %s\n", printable(message).c_str());
   }
+}
+
+void send_note(const std::string& message) {
+  const std::lock_guard lock(listener_mutex);
+  if (current_listener != nullptr) current_listener->on_note(message);
 }
 
 Progress::Progress(std::string task, size_t total) : task_(std::move(task)), total_(total) {}

@@ -1,4 +1,4 @@
-// How the libraries speak to the user: refusals, warnings and progress.
+// How the libraries speak to the user: refusals, warnings, notes and progress.
 #pragma once
 
 #include <cstddef>
@@ -40,7 +40,7 @@ decltype(auto) within(std::string_view place, Action&& action) {
 }
 
 // Receives warnings and progress for as long as it lives. Calls are serialized.
-// With no listener, warnings go to standard error and progress goes nowhere.
+// With no listener, warnings go to standard error and notes and progress go nowhere.
 class Listener {
  public:
   Listener();
@@ -49,6 +49,7 @@ class Listener {
   virtual ~Listener();
 
   virtual void on_warning(const std::string& message) = 0;
+  virtual void on_note(const std::string& /*message*/) {}
   virtual void on_progress(std::string_view task, size_t done, size_t total) = 0;
 
  private:
@@ -60,6 +61,14 @@ void send_warning(const std::string& message);
 template <class... Arguments>
 void warn(fmt::format_string<Arguments...> pattern, Arguments&&... arguments) {
   send_warning(format_arguments(pattern, fmt::make_format_args(arguments...)));
+}
+
+void send_note(const std::string& message);
+
+// Tells of a choice that qport made for the user, with which nothing is wrong.
+template <class... Arguments>
+void inform(fmt::format_string<Arguments...> pattern, Arguments&&... arguments) {
+  send_note(format_arguments(pattern, fmt::make_format_args(arguments...)));
 }
 
 class Progress {

@@ -28,4 +28,8 @@ std::string join(const Range& values, std::string_view separator = ", ") {
 
 std::string lower_case(std::string_view word);
 
+// For the terminal: control characters become "\x1b" and the like. Line feeds stay, if they are wanted.
+enum class LineFeeds : bool { Kept, Escaped };
+std::string printable(std::string_view characters, LineFeeds line_feeds = LineFeeds::Kept);
+
 }  // namespace qport

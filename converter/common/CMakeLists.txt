@@ -1,1 +1,3 @@
-qport_library(qport_import_common PUBLIC qport_ir PRIVATE qport_passes qport_runtime)
+find_package(yaml-cpp REQUIRED)
+
+qport_library(qport_import_common PUBLIC qport_ir PRIVATE qport_passes qport_runtime yaml-cpp)

@@ -71,6 +71,11 @@ std::map<std::string, Shape> shapes_by_input(const SourceModel& model, const Imp
     const std::optional<Shape> shape = completed_shape(model.inputs[index], options.sample_shapes[index]);
     if (shape) shapes.emplace(names[index], *shape);
   }
+  for (const SourceInput& input : model.inputs) {
+    const std::optional<Size2> size = model.shipped.picture_size;
+    if (!size || !input.shape || input.shape->size() != 4 || !input.shape->at(1)) continue;
+    shapes.emplace(input.name, *completed_shape(input, {1, 1, size->height, size->width}));
+  }
   return shapes;
 }
 
@@ -227,7 +232,9 @@ Graph lower_model(const SourceModel& model, const ImportOptions& options) {
   const std::map<std::string, Shape> given = shapes_by_input(model, options);
   const Needed needed = find_needed(model, outputs);
 
-  Graph graph{.name = model.name};
+  Graph graph{
+      .name = model.name, .preprocessing = model.shipped.preprocessing, .metadata = model.shipped.metadata};
+  if (cut) graph.metadata.task.reset();
   Conversion conversion(graph, model, needed);
   for (const SourceInput& input : model.inputs) {
     if (!cut || needed.tensors.contains(input.name)) conversion.add_input(input, given);

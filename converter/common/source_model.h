@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "converter/common/importer.h"
+#include "converter/common/shipped_settings.h"
 #include "converter/converter.h"
 
 namespace qport {
@@ -34,6 +35,7 @@ struct SourceModel {
   std::vector<SourceNode> nodes;  // each after those that it reads
   std::vector<std::string> outputs;
   Importer::WeightReader read_weight;
+  ShippedSettings shipped;
 };
 
 // Applies the options, skips the nodes that no output needs, and refuses all unsupported operators at once,

@@ -85,7 +85,8 @@ SourceModel source_model(onnx_import::Model& model) {
     const auto weight = model.weights.extract(name);
     return weight ? std::optional(weight.mapped()()) : std::nullopt;
   };
-  return {model.name, model.inputs, in_running_order(std::move(nodes)), model.graph.outputs, read_weight};
+  return {model.name,          model.inputs, in_running_order(std::move(nodes)),
+          model.graph.outputs, read_weight,  settings_in_properties(model.properties)};
 }
 
 }  // namespace

@@ -174,6 +174,8 @@ Model read_parsed(onnx::ModelProto proto, const Path& file) {
     const std::string overload = join(newer_field(function.unknown_fields(), kFunctionOverloadField));
     model.functions[{qualified(function.domain(), function.name()), overload}] = reader.function(function);
   }
+  for (const onnx::StringStringEntryProto& entry : proto.metadata_props())
+    model.properties[entry.key()] = entry.value();
   return model;
 }
 

@@ -59,6 +59,7 @@ struct Model {
   Body graph;
   std::map<std::string, StoredTensor> weights;
   LocalFunctions functions;
+  std::map<std::string, std::string> properties;  // its metadata
 };
 
 Model read_model(const Path& file);

@@ -67,8 +67,10 @@ Graph import_paddle(const Path& path, const ImportOptions& options) {
   const paddle::Program program = paddle::read_program(files.graph);
   paddle::Weights weights = paddle::read_parameters(files, program);
 
-  SourceModel model{
-      .name = paddle::model_name(files.graph), .inputs = program.inputs, .outputs = program.outputs};
+  SourceModel model{.name = paddle::model_name(files.graph),
+                    .inputs = program.inputs,
+                    .outputs = program.outputs,
+                    .shipped = settings_in_paddle_folder(files.graph.parent_path())};
   for (const paddle::Operation& operation : program.operations) {
     model.nodes.push_back(paddle::describe_node(program, operation));
   }

@@ -9,7 +9,7 @@
 
 namespace qport {
 
-inline constexpr uint32_t kQpmVersion = 1;
+inline constexpr uint32_t kQpmVersion = 2;
 
 bool looks_like_qpm(std::span<const std::byte> bytes);
 

@@ -65,6 +65,7 @@ class Reader {
     if (model.api_level()) graph.api_level = *model.api_level();
     graph.rounding = checked_enum(model.rounding(), Rounding::Nnapi);
     graph.preprocessing = read(*model.preprocessing());
+    if (model.metadata() != nullptr) graph.metadata = read(*model.metadata());
     return graph;
   }
 
@@ -139,12 +140,21 @@ class Reader {
   Port read(const file::Port& stored) { return {read(stored.name()), stored.tensor()}; }
 
   Preprocessing read(const file::Preprocessing& stored) {
-    return {checked_enum(stored.fit(), ImageFit::Letterbox),
+    return {checked_enum(stored.fit(), ImageFit::Line),
             checked_enum(stored.color(), ColorOrder::Gray),
             checked_enum(stored.interpolation(), Interpolation::Nearest),
             checked_enum(stored.layout(), ImageLayout::ChannelsLast),
             read(stored.mean()),
-            read(stored.deviation())};
+            read(stored.deviation()),
+            stored.crop_ratio() ? std::optional(*stored.crop_ratio()) : std::nullopt,
+            stored.pixel_input()};
+  }
+
+  std::string read(const flatbuffers::String& stored) { return read(&stored); }
+
+  Metadata read(const file::Metadata& stored) {
+    return {checked_enum(stored.task(), DeclaredTask::Text), read_all(stored.class_names()),
+            read_all(stored.alphabet()), read(stored.preprocessing_source())};
   }
 
   template <class Table>

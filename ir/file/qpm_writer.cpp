@@ -93,7 +93,15 @@ Offset<file::Preprocessing> write(FlatBufferBuilder& out, const Preprocessing& s
   const auto deviation = vector_or_absent(out, steps.deviation);
   return file::CreatePreprocessing(
       out, optional_number<uint8_t>(steps.fit), optional_number<uint8_t>(steps.color),
-      optional_number<uint8_t>(steps.interpolation), optional_number<uint8_t>(steps.layout), mean, deviation);
+      optional_number<uint8_t>(steps.interpolation), optional_number<uint8_t>(steps.layout), mean, deviation,
+      optional_number<float>(steps.crop_ratio), steps.pixel_input);
+}
+
+Offset<file::Metadata> write(FlatBufferBuilder& out, const Metadata& metadata) {
+  const auto class_names = out.CreateVectorOfStrings(metadata.class_names);
+  const auto alphabet = out.CreateVectorOfStrings(metadata.alphabet);
+  return file::CreateMetadata(out, optional_number<uint8_t>(metadata.task), class_names, alphabet,
+                              out.CreateString(metadata.preprocessing_source));
 }
 
 Offset<file::Model> write(FlatBufferBuilder& out, const Graph& graph) {
@@ -103,9 +111,11 @@ Offset<file::Model> write(FlatBufferBuilder& out, const Graph& graph) {
   const auto outputs = write_all(out, graph.outputs);
   const auto name = out.CreateString(graph.name);
   const auto target = out.CreateString(graph.target);
+  const auto preprocessing = write(out, graph.preprocessing);
+  const auto metadata = write(out, graph.metadata);
   return file::CreateModel(out, name, tensors, nodes, inputs, outputs, target,
                            optional_number<int32_t>(graph.api_level), static_cast<uint8_t>(graph.rounding),
-                           write(out, graph.preprocessing));
+                           preprocessing, metadata);
 }
 
 // An upper bound, so that the buffer is allocated once and a model past the limit is refused first.

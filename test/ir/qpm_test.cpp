@@ -81,6 +81,15 @@ TEST_CASE("a graph with every operator survives the file whole") {
   CHECK(operators.size() == std::variant_size_v<Operator>);
 }
 
+TEST_CASE("metadata and the newer preprocessing survive the file") {
+  Graph graph = version_1_graph();
+  graph.metadata = {DeclaredTask::Text, {"cat", "狗"}, {"a", " "}, "inference.yml"};
+  graph.preprocessing = {.fit = ImageFit::Line, .crop_ratio = 0.95F, .pixel_input = true};
+  const Graph read = parse_qpm({serialize_qpm(graph)});
+  CHECK(read.metadata == graph.metadata);
+  CHECK(read.preprocessing == graph.preprocessing);
+}
+
 TEST_CASE("a file of format version 1 still opens whole") {
   check_same(load_qpm(test::source_path("test/ir/fixtures/version-1.qpm")), version_1_graph());
 }
