@@ -28,8 +28,7 @@ std::string join(const Range& values, std::string_view separator = ", ") {
 
 std::string lower_case(std::string_view word);
 
-// For the terminal: control characters become "\x1b" and the like. Line feeds stay, if they are wanted.
-enum class LineFeeds : bool { Kept, Escaped };
-std::string printable(std::string_view characters, LineFeeds line_feeds = LineFeeds::Kept);
+// Valid UTF-8 with no control characters but line feeds, so that a name from a file cannot drive a terminal.
+std::string printable(std::string_view text);
 
 }  // namespace qport

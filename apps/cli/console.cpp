@@ -8,7 +8,6 @@
 #include <cstring>
 #include <thread>
 
-#include "report/views/figures.h"
 #include "support/files.h"
 
 namespace qport {
@@ -38,11 +37,18 @@ void Console::erase_bar() {
   bar_shown_ = false;
 }
 
-void Console::on_warning(const std::string& message) {
-  if (!warned_.insert(message).second) return;
+bool Console::say_if_new(const char* kind, const std::string& message) {
+  if (!said_.insert(message).second) return false;
   erase_bar();
-  std::fprintf(stderr, "warning: %s\n", printable(message).c_str());
+  std::fprintf(stderr, "%s: %s\n", kind, printable(message).c_str());
+  return true;
 }
+
+void Console::on_warning(const std::string& message) {
+  if (say_if_new("warning", message)) warnings_.push_back(message);
+}
+
+void Console::on_note(const std::string& message) { say_if_new("note", message); }
 
 void Console::on_progress(std::string_view task, size_t done, size_t total) {
   const auto now = std::chrono::steady_clock::now();

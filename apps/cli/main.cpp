@@ -4,7 +4,6 @@
 #include "apps/cli/console.h"
 #include "apps/cli/parser.h"
 #include "apps/cli/words.h"
-#include "report/views/figures.h"
 #include "support/parallel.h"
 
 namespace qport {
@@ -39,7 +38,8 @@ const Command& find_command(const std::vector<Command>& commands, const std::str
 
 ExitStatus run(const Command& command, const Invocation& invocation, Console& console) {
   if (invocation.threads) set_thread_count(*invocation.threads);
-  const Outcome outcome = command.run(invocation.request);
+  Outcome outcome = command.run(invocation.request);
+  outcome.json.set("warnings", console.warnings());
   console.print(invocation.json ? outcome.json.dump() + "\n" : printable(outcome.text));
   for (const std::string& missed : outcome.missed_limits) console.print_error(missed);
   return outcome.missed_limits.empty() ? kDone : kLimitMissed;

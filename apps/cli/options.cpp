@@ -146,6 +146,8 @@ Options image_options() {
       "Images (a .qpm remembers these)",
       {image_choice("--resize", kFitNames, "How a picture is fitted to the input (default: stretch)",
                     &Preprocessing::fit),
+       {"--crop-ratio", "R", "The share of the shorter side that a crop keeps (default: 0.875)",
+        [](Invocation& call, Word word) { call.request.preprocessing.crop_ratio = parse_real(word, 0, 1); }},
        image_choice("--color", kColorNames, "Channel order (default: rgb, or gray for one channel)",
                     &Preprocessing::color),
        {"--mean", "M[,M,M]", "Subtracted from pixels in 0..255, in the order of --color",

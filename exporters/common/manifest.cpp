@@ -19,7 +19,7 @@ constexpr int kFormat = 1;
 // In the order of their enums.
 using Names = std::span<const char* const>;
 constexpr std::array kTypeNames = {"float32", "int32", "int64"};
-constexpr std::array kFitNames = {"stretch", "crop", "letterbox"};
+constexpr std::array kFitNames = {"stretch", "crop", "letterbox", "line"};
 constexpr std::array kColorNames = {"rgb", "bgr", "gray"};
 constexpr std::array kInterpolationNames = {"bilinear", "bicubic", "nearest"};
 constexpr std::array kLayoutNames = {"nchw", "nhwc"};
@@ -50,6 +50,7 @@ Json preprocessing_json(const Preprocessing& steps) {
   put(json, "input_layout", steps.layout, kLayoutNames);
   if (!steps.mean.empty()) json["mean"] = steps.mean;
   if (!steps.deviation.empty()) json["std"] = steps.deviation;
+  if (steps.crop_ratio) json["crop_ratio"] = *steps.crop_ratio;
   return json;
 }
 
@@ -61,6 +62,7 @@ Preprocessing read_preprocessing(const Json& json) {
   take(json, "input_layout", steps.layout, kLayoutNames);
   if (json.contains("mean")) json["mean"].get_to(steps.mean);
   if (json.contains("std")) json["std"].get_to(steps.deviation);
+  if (json.contains("crop_ratio")) steps.crop_ratio = json["crop_ratio"].get<float>();
   return steps;
 }
 

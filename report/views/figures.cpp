@@ -23,17 +23,6 @@ std::string with_prefix(int64_t count, std::string_view unit) {
 
 bool is_continuation(char byte) { return std::countl_one(static_cast<uint8_t>(byte)) == 1; }
 
-// The length of the printable character at the front, or 0 if there is none.
-size_t printable_length(std::string_view text) {
-  const auto lead = static_cast<uint8_t>(text.front());
-  if (lead < 0x80) return (lead >= ' ' && lead != 0x7F) || lead == '\n' ? 1 : 0;
-  const auto length = static_cast<size_t>(std::countl_one(lead));
-  if (lead < 0xC2 || lead > 0xF4 || length > text.size()) return 0;
-  if (!std::ranges::all_of(text.substr(1, length - 1), is_continuation)) return 0;
-  const bool control = lead == 0xC2 && static_cast<uint8_t>(text[1]) < 0xA0;
-  return control ? 0 : length;
-}
-
 size_t width_of(const std::string& cell) {
   return cell.size() - std::ranges::count_if(cell, is_continuation);
 }
@@ -52,16 +41,6 @@ std::string count_text(int64_t count) { return with_prefix(count, ""); }
 
 std::string milliseconds_text(double milliseconds) {
   return (milliseconds < 1 ? text("{:.3f}", milliseconds) : three_digits(milliseconds)) + " ms";
-}
-
-std::string printable(std::string_view text) {
-  std::string result;
-  while (!text.empty()) {
-    const size_t length = printable_length(text);
-    result += length == 0 ? "\uFFFD" : text.substr(0, length);
-    text.remove_prefix(std::max<size_t>(length, 1));
-  }
-  return result;
 }
 
 bool Table::has_cells_in(size_t column) const {

@@ -14,9 +14,6 @@ std::string size_text(int64_t bytes);                // "1.25 MB"
 std::string count_text(int64_t count);               // "81.6 M"
 std::string milliseconds_text(double milliseconds);  // "4.21 ms"
 
-// Valid UTF-8 with no control characters but line feeds, so that a name from a file cannot drive a terminal.
-std::string printable(std::string_view text);
-
 struct Table {
   std::vector<std::string> header;
   std::vector<std::vector<std::string>> rows;
