@@ -12,13 +12,13 @@
 namespace qport {
 namespace {
 
-void require_plain_layer(const Graph& graph, const Node& node) {
+void require_plain_layer(const Graph& graph, const Node& node, const WriterLimits& limits) {
   const TensorType& filter = graph.type(node.inputs[kFilter]);
   require(!node.has_residual() && activation_of(node.op)->is_clamp() &&
               graph.type(node.inputs[kBias]).rank() == 1,
           "a layer can have only a bias per channel and a clamp");
-  require(!filter.quantized() || info(filter.dtype).bits == 8, "its filter is {}, but must have 8 bits",
-          info(filter.dtype).name);
+  require(!filter.quantized() || info(filter.dtype).bits >= limits.filter_bits,
+          "its filter is {}, but must have {} bits", info(filter.dtype).name, limits.filter_bits);
 }
 
 void require_plain_pool(const Pool& pool) {
@@ -28,19 +28,19 @@ void require_plain_pool(const Pool& pool) {
   require_pads_fit_window(pool.window.pads, pool.kernel);
 }
 
-void require_rewritten(const Graph& graph, const Node& node) {
+void require_rewritten(const Graph& graph, const Node& node, const WriterLimits& limits) {
   for (const TensorId id : node.inputs) require_plain_and_filled(graph.type(id));
   require_plain_and_filled(graph.type(node.output));
-  if (is_layer(node.op)) require_plain_layer(graph, node);
+  if (is_layer(node.op)) require_plain_layer(graph, node, limits);
   if (const auto* pool = node.as<Pool>()) require_plain_pool(*pool);
   if (const auto* pool = node.as<AdaptivePool>()) require(pool->size == Size2{}, "it must be a global pool");
   if (const auto* reduce = node.as<Reduce>()) require(reduce->keep_dims, "it must keep its axes");
-  require(!node.as<Gather>() || graph.constant(node.inputs[1]),
+  require(!node.as<Gather>() || limits.computed_indices || graph.constant(node.inputs[1]),
           "its indices are computed by the model and may be negative, which the target does not allow");
 
   const bool ignores_axes = node.as<Reshape>() || node.as<Convert>() || node.as<Unary>() || node.as<Dense>();
   const size_t rank = std::max(graph.type(node.output).rank(), graph.type(node.inputs[0]).rank());
-  require(ignores_axes || rank <= kDeviceRank, "it works on rank {}, but the most is {}", rank, kDeviceRank);
+  require(ignores_axes || rank <= limits.rank, "it works on rank {}, but the most is {}", rank, limits.rank);
 }
 
 }  // namespace
@@ -67,13 +67,13 @@ std::vector<size_t> dependency_order(const std::vector<std::vector<size_t>>& nee
   return order;
 }
 
-void write_each_node(const Graph& graph, std::string_view target,
+void write_each_node(const Graph& graph, const WriterLimits& limits,
                      const std::function<void(const Node&)>& write,
                      const std::function<void(const Node&)>& skip) {
   std::vector<std::string> problems;
   for (const Node& node : graph.nodes) {
     try {
-      require_rewritten(graph, node);
+      require_rewritten(graph, node, limits);
       write(node);
     } catch (const Refusal& refusal) {
       problems.push_back(text("{}: {}", describe(node), refusal.what()));
@@ -83,7 +83,7 @@ void write_each_node(const Graph& graph, std::string_view target,
   require(problems.empty(),
           "{} cannot express {} of the model's nodes:\n  {}\nCut the model before them with --outputs and do "
           "the rest in the app, or ship the native .qpm",
-          target, problems.size(), join(problems, "\n  "));
+          limits.target, problems.size(), join(problems, "\n  "));
 }
 
 void require_plain_and_filled(const TensorType& type) {

@@ -206,7 +206,8 @@ Model from_graph(const Graph& graph) {
     const AxisOrder places = padded_places(graph.type(node.inputs[0]).rank());
     std::visit(NodeWriter(model, graph, node), with_axes_moved(node.op, places, kDeviceRank));
   };
-  write_each_node(graph, kName, write, [&](const Node& node) { model.define(node.output, Edge{}); });
+  write_each_node(graph, {kName, kDeviceRank}, write,
+                  [&](const Node& node) { model.define(node.output, Edge{}); });
   return model.finish();
 }
 

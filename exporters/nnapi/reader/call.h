@@ -1,34 +1,24 @@
 // What the translation of one operation sees: its arguments, and the graph that it appends to.
-//
-// The IR's feature maps are NCHW and NNAPI's are NHWC. So an operand may be held "turned", as an NCHW tensor,
-// and is transposed only when an operation needs it the other way.
 #pragma once
 
 #include <optional>
 #include <vector>
 
+#include "exporters/common/turned_values.h"
 #include "exporters/nnapi/model.h"
-#include "ir/builder.h"
 
 namespace qport::nnapi {
 
-struct Value {
-  TensorId id = 0;
-  bool turned = false;
-};
-
-// The tensors that stand for one operand.
-struct Held {
-  std::optional<Value> first;
-  std::optional<TensorId> other;  // the first, transposed
-};
+// By operand.
+using Held = std::vector<std::optional<Value>>;
 
 class Call {
  public:
-  Call(const Model& model, const Operation& operation, Builder& builder, std::vector<Held>& held)
-      : build(builder), model_(model), operation_(operation), held_(held) {}
+  Call(const Model& model, const Operation& operation, Builder& builder, TurnedValues& turned, Held& held)
+      : build(builder), values(turned), model_(model), operation_(operation), held_(held) {}
 
   Builder& build;
+  TurnedValues& values;
 
   int32_t code() const { return operation_.code; }
   size_t count() const { return operation_.inputs.size(); }
@@ -45,26 +35,19 @@ class Call {
 
   // Tensors.
   Value value(size_t position);
-  Shape shape(size_t position) { return shape_of(value(position)); }
+  Shape shape(size_t position) { return values.shape_of(value(position)); }
   int64_t axis(size_t position) { return normalize_axis(integer(position), shape(0).size()); }
-  TensorId plain(size_t position) { return arranged(position, false); }
+  TensorId plain(size_t position) { return values.arranged(value(position), false); }
   TensorId feature_map(size_t position, bool nchw);
 
-  // Appends an operator whose axes are NNAPI's, and whose result has its operands' rank. It works on turned
-  // operands as they are.
   Value across(const Operator& op, const std::vector<size_t>& positions = {0});
-  Value reshaped(Value value, const Shape& shape);
-
-  Shape shape_of(Value value) const;
 
  private:
   Array setting(size_t position) const;
-  TensorId arranged(size_t position, bool turned);
-  TensorId transposed(TensorId x, const AxisOrder& order);
 
   const Model& model_;
   const Operation& operation_;
-  std::vector<Held>& held_;
+  Held& held_;
 };
 
 // windows.cpp

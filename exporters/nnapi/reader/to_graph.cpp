@@ -51,12 +51,12 @@ Value softmax(Call& call) {
 
 // NNAPI has no tensor of rank 0.
 Value without_axes(Call& call, Value value, const std::vector<int64_t>& sorted_axes) {
-  Shape shape = call.shape_of(value);
+  Shape shape = call.values.shape_of(value);
   for (auto axis = sorted_axes.rbegin(); axis != sorted_axes.rend(); ++axis) {
     require(shape[*axis] == 1, "axis {} has {} cells, so it cannot be dropped", *axis, shape[*axis]);
     shape.erase(shape.begin() + *axis);
   }
-  return call.reshaped(value, padded_to_rank(shape, 1));
+  return call.values.reshaped(value, padded_to_rank(shape, 1));
 }
 
 Value reduce(Call& call, ReduceKind kind) {
@@ -77,25 +77,19 @@ Value squeeze(Call& call) {
   }
   Shape squeezed = shape;
   std::erase(squeezed, 1);
-  return call.reshaped(call.value(0), padded_to_rank(squeezed, 1));
+  return call.values.reshaped(call.value(0), padded_to_rank(squeezed, 1));
 }
 
 Value expand_dims(Call& call) {
   Shape shape = call.shape(0);
   shape.insert(shape.begin() + normalize_axis(call.integer(1), shape.size() + 1), 1);
-  return call.reshaped(call.value(0), shape);
+  return call.values.reshaped(call.value(0), shape);
 }
 
 Value transpose(Call& call) {
   AxisOrder backwards(call.shape(0).size());
   std::iota(backwards.rbegin(), backwards.rend(), 0);
-  AxisOrder order = call.operand(1).omitted ? backwards : call.integers(1);
-  require(std::ranges::is_permutation(order, backwards), "{} is not an order of {} axes", to_string(order),
-          backwards.size());
-  const Value source = call.value(0);
-  if (source.turned) order = permuted(kToNhwc, order);
-  if (order == kToNhwc) return {source.id, true};
-  return {std::ranges::is_sorted(order) ? source.id : call.build.transpose(source.id, order)};
+  return call.values.transposed(call.value(0), call.operand(1).omitted ? backwards : call.integers(1));
 }
 
 Value concatenate(Call& call) {
@@ -111,8 +105,9 @@ Value slice_with_strides(Call& call) {
   const SliceMasks masks = {call.integer(4), call.integer(5), call.integer(6)};
   const Value sliced =
       call.across(strided_slice(call.shape(0), call.integers(1), call.integers(2), call.integers(3), masks));
-  return masks.dropped == 0 ? sliced
-                            : call.reshaped(sliced, without_dropped_axes(call.shape_of(sliced), masks));
+  return masks.dropped == 0
+             ? sliced
+             : call.values.reshaped(sliced, without_dropped_axes(call.values.shape_of(sliced), masks));
 }
 
 Value pad(Call& call) {
@@ -128,14 +123,10 @@ Value pad(Call& call) {
 
 Value gather(Call& call) {
   const Value data = call.value(0);
-  const TensorId indices = call.plain(2);
   if (call.operand(2).value) {
     require(std::ranges::min(call.integers(2)) >= 0, "indices cannot count from the back");
   }
-  if (data.turned && call.shape(2).size() == 1) {
-    return {call.build.add(Gather{kToNhwc[call.axis(1)]}, {data.id, indices}), true};
-  }
-  return {call.build.add(Gather{call.axis(1)}, {call.plain(0), indices})};
+  return call.values.gathered(data, call.axis(1), call.plain(2));
 }
 
 Value tile(Call& call) {
@@ -149,8 +140,8 @@ Value shuffle_channels(Call& call) {
     return {call.build.add(shuffle, {call.value(0).id}), true};
   }
   const AxisSplit split = split_at(call.shape(0), call.axis(2));
-  const Value channels = call.reshaped(call.value(0), {split.outer, split.size, split.inner, 1});
-  return call.reshaped({call.build.add(shuffle, {channels.id})}, call.shape(0));
+  const Value channels = call.values.reshaped(call.value(0), {split.outer, split.size, split.inner, 1});
+  return call.values.reshaped({call.build.add(shuffle, {channels.id})}, call.shape(0));
 }
 
 Value select(Call& call) {
@@ -204,7 +195,7 @@ Value translate_single(Call& call) {
     case ANEURALNETWORKS_SELECT: return select(call);
     case ANEURALNETWORKS_RSQRT: return reciprocal_root(call);
     case ANEURALNETWORKS_CONCATENATION: return concatenate(call);
-    case ANEURALNETWORKS_RESHAPE: return call.reshaped(call.value(0), call.integers(1));
+    case ANEURALNETWORKS_RESHAPE: return call.values.reshaped(call.value(0), call.integers(1));
     case ANEURALNETWORKS_SQUEEZE: return squeeze(call);
     case ANEURALNETWORKS_EXPAND_DIMS: return expand_dims(call);
     case ANEURALNETWORKS_TRANSPOSE: return transpose(call);
@@ -234,16 +225,17 @@ std::vector<Value> translate(Call& call) {
   return parts;
 }
 
-void add_operation(const Model& model, const Operation& operation, Builder& build, std::vector<Held>& held) {
+void add_operation(const Model& model, const Operation& operation, Builder& build, TurnedValues& values,
+                   Held& held) {
   check_scales(model, operation);
-  Call call(model, operation, build, held);
+  Call call(model, operation, build, values, held);
   const std::vector<Value> results = translate(call);
   for (size_t i = 0; i < results.size(); ++i) {
     const Operand& declared = model.operands[operation.outputs[i]];
-    const Shape shape = call.shape_of(results[i]);
+    const Shape shape = call.values.shape_of(results[i]);
     require(declared.allows_shape(shape), "the result has shape {}, but its operand declares {}",
             to_string(shape), to_string(declared.shape));
-    held[operation.outputs[i]].first = results[i];
+    held[operation.outputs[i]] = results[i];
   }
 }
 
@@ -253,17 +245,18 @@ Graph to_graph(const Model& model) {
   Graph graph;
   graph.rounding = Rounding::Nnapi;
   Builder build(graph);
-  std::vector<Held> held(model.operands.size());
+  TurnedValues values(build);
+  Held held(model.operands.size());
   for (const OperandId id : model.inputs) {
-    held[id].first = Value{build.input(text("operand {}", id), model.operands[id].tensor_type())};
+    held[id] = Value{build.input(text("operand {}", id), model.operands[id].tensor_type())};
   }
   for (const Operation& operation : model.operations) {
     build.set_name(operation.name);
     within(text("operation '{}' ({})", operation.name, signature_of(operation.code).name),
-           [&] { add_operation(model, operation, build, held); });
+           [&] { add_operation(model, operation, build, values, held); });
   }
   for (const OperandId id : model.outputs) {
-    const Value value = held[id].first.value();
+    const Value value = held[id].value();
     build.output(text("operand {}", id), value.turned ? build.transpose(value.id, kToNhwc) : value.id);
   }
   remove_dead_code(graph);

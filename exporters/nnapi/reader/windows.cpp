@@ -150,7 +150,7 @@ Value translate_fully_connected(Call& call) {
   require(call.shape(kSource).size() >= 2 && weights.size() == 2,
           "the input {} must have rank 2 or more, and the weights {} rank 2", to_string(call.shape(kSource)),
           to_string(weights));
-  const TensorId rows = call.reshaped(call.value(kSource), {Reshape::kRemaining, weights[1]}).id;
+  const TensorId rows = call.values.reshaped(call.value(kSource), {Reshape::kRemaining, weights[1]}).id;
   const TensorId filter = call.plain(kFilter);
   Builder& build = call.build;
   if (build.value(filter) || build.type(filter).quantized()) {

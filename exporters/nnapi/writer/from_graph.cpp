@@ -109,14 +109,7 @@ class NodeWriter {
     model_.define(node_.output, model_.values_of(node_.inputs[0]), Order::Plain);
   }
 
-  // One that only leads into or out of NHWC costs nothing.
-  void operator()(const Transpose& op) {
-    const AxisOrder order = order_ == Order::Nhwc ? permuted(kToNchw, op.order) : op.order;
-    const OperandId source = input(0);
-    if (order == kToNchw) return model_.define(node_.output, source, Order::Nhwc);
-    const bool in_order = keeps_element_order(model_[source].shape, order);
-    model_.define(node_.output, in_order ? source : model_.transposed(source, order), Order::Plain);
-  }
+  void operator()(const Transpose& /*op*/) { model_.place_transposed(node_, order_); }
 
   void operator()(const Concat& op) {
     std::vector<OperandId> inputs;
@@ -226,7 +219,8 @@ Model from_graph(const Graph& graph, int api_level) {
     std::visit(NodeWriter(model, graph, node, order),
                order == Order::Nhwc ? with_axes_moved(node.op, kToNchw, kDeviceRank) : node.op);
   };
-  write_each_node(graph, kName, write, [&](const Node& node) { model.define_placeholder(node.output); });
+  write_each_node(graph, {kName, kDeviceRank}, write,
+                  [&](const Node& node) { model.define_placeholder(node.output); });
   return model.finish();
 }
 

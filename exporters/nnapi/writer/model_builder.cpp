@@ -23,10 +23,6 @@ int32_t operand_code(const TensorType& type) {
 
 }  // namespace
 
-Shape stored_shape(const Shape& shape, Order order) {
-  return order == Order::Plain ? device_shape(shape) : permuted(padded_to_rank(shape, kDeviceRank), kToNhwc);
-}
-
 Operand operand_for(const TensorType& type, Order order) {
   Operand operand = {operand_code(type), stored_shape(type.shape, order)};
   if (!type.quantized()) return operand;
@@ -38,11 +34,11 @@ Operand operand_for(const TensorType& type, Order order) {
 }
 
 ModelBuilder::ModelBuilder(const Graph& graph, int api_level)
-    : graph_(graph), api_level_(api_level), held_(graph.tensors.size()) {
+    : LayoutAssignment(graph), api_level_(api_level) {
   for (const Port& port : graph.inputs) {
     within(text("input '{}'", port.name), [&] { require_plain_and_filled(graph.type(port.tensor)); });
     model_.inputs.push_back(append(operand_for(graph.type(port.tensor))));
-    held_[port.tensor].plain = model_.inputs.back();
+    place(port.tensor, model_.inputs.back(), Order::Plain);
   }
 }
 
@@ -94,14 +90,10 @@ OperandId ModelBuilder::add(int32_t code, std::vector<OperandId> inputs, Operand
   return output;
 }
 
-OperandId ModelBuilder::reshaped(OperandId x, const Shape& shape) {
+OperandId ModelBuilder::add_reshape(OperandId x, const Shape& shape) {
   Operand result = model_.operands[x];
-  if (result.shape == shape) return x;
   result.shape = shape;
-  if (!reshapes_.contains({x, shape})) {
-    reshapes_.emplace(std::pair(x, shape), add(ANEURALNETWORKS_RESHAPE, {x, integers(shape)}, result));
-  }
-  return reshapes_.at({x, shape});
+  return add(ANEURALNETWORKS_RESHAPE, {x, integers(shape)}, result);
 }
 
 OperandId ModelBuilder::transposed(OperandId x, const AxisOrder& order) {
@@ -110,62 +102,20 @@ OperandId ModelBuilder::transposed(OperandId x, const AxisOrder& order) {
   return add(ANEURALNETWORKS_TRANSPOSE, {x, integers(order)}, result);
 }
 
-Order ModelBuilder::preferred_order(const std::vector<TensorId>& ids) const {
-  const bool some_turned = std::ranges::any_of(
-      ids, [&](TensorId id) { return held_[id].nhwc && graph_.type(id).rank() == kDeviceRank; });
-  return some_turned ? Order::Nhwc : Order::Plain;
-}
-
-OperandId ModelBuilder::tensor_constant(const Array& values, Order order) {
-  const Operand operand = operand_for(values.type(), order);
-  if (order == Order::Plain) return constant(operand, values);
-  return constant(operand, values.reshaped(padded_to_rank(values.shape(), kDeviceRank)).in_layout(kNhwc));
-}
-
-OperandId ModelBuilder::values_of(TensorId id) {
-  Held& held = held_[id];
-  if (held.plain) return *held.plain;
-  const Shape& shape = graph_.shape(id);
-  if (const Array* values = graph_.constant(id)) {
-    held.plain = tensor_constant(*values, Order::Plain);
-  } else if (keeps_element_order(shape, kToNhwc)) {
-    held.plain = held.nhwc;
-  } else {
-    held.plain = transposed(reshaped(held.nhwc.value(), stored_shape(shape, Order::Nhwc)), kToNchw);
-  }
-  return held.plain.value();
-}
-
-OperandId ModelBuilder::operand(TensorId id, Order order) {
-  const Shape stored = stored_shape(graph_.shape(id), order);
-  if (order == Order::Plain) return reshaped(values_of(id), stored);
-
-  Held& held = held_[id];
-  if (held.nhwc) return reshaped(*held.nhwc, stored);
-  const Shape padded = padded_to_rank(graph_.shape(id), kDeviceRank);
-  if (const Array* values = graph_.constant(id)) {
-    held.nhwc = tensor_constant(*values, order);
-  } else if (keeps_element_order(padded, kToNhwc)) {
-    held.nhwc = reshaped(values_of(id), stored);
-  } else {
-    held.nhwc = transposed(reshaped(values_of(id), padded), kToNhwc);
-  }
-  return held.nhwc.value();
-}
-
 void ModelBuilder::define(TensorId id, OperandId operand, Order order) {
-  const Operand wanted = operand_for(graph_.type(id));
+  const Operand wanted = operand_for(graph().type(id));
   const Operand& given = model_.operands[operand];
   require(given.type == wanted.type && given.scale == wanted.scale && given.zero_point == wanted.zero_point,
           "its result has scale {} and zero point {}, but must keep its operand's {} and {}", wanted.scale,
           wanted.zero_point, given.scale, given.zero_point);
-  (order == Order::Plain ? held_[id].plain : held_[id].nhwc) = operand;
+  place(id, operand, order);
 }
 
 void ModelBuilder::define_placeholder(TensorId id) {
-  const TensorType& type = graph_.type(id);
+  const TensorType& type = graph().type(id);
   const bool has_operand = info(type.dtype).bits == 8 ? !type.quant.per_channel() : !type.quantized();
-  held_[id].plain = append(has_operand ? operand_for(type) : Operand{.shape = device_shape(type.shape)});
+  place(id, append(has_operand ? operand_for(type) : Operand{.shape = device_shape(type.shape)}),
+        Order::Plain);
 }
 
 // An output must be an operation's result, and no other output's.
@@ -176,10 +126,10 @@ OperandId ModelBuilder::own_output(OperandId x) {
 }
 
 Model ModelBuilder::finish() {
-  for (const Port& port : graph_.outputs) {
+  for (const Port& port : graph().outputs) {
     set_name(port.name);
     within(text("output '{}'", port.name), [&] {
-      require_plain_and_filled(graph_.type(port.tensor));
+      require_plain_and_filled(graph().type(port.tensor));
       model_.outputs.push_back(own_output(operand(port.tensor, Order::Plain)));
     });
   }

@@ -1,7 +1,4 @@
-// Appends to an NNAPI model, and knows which operands stand for each tensor of the graph.
-//
-// A feature map stays in the order in which it was computed. It is transposed, or reshaped, only when an
-// operation needs it another way, and then only once.
+// Appends to an NNAPI model.
 #pragma once
 
 #include <map>
@@ -9,19 +6,16 @@
 #include <string>
 #include <vector>
 
+#include "exporters/common/layout_assignment.h"
 #include "exporters/nnapi/model.h"
 #include "ir/graph.h"
 
 namespace qport::nnapi {
 
-enum class Order : uint8_t { Plain, Nhwc };
-
-Shape stored_shape(const Shape& shape, Order order);
-
 // Refuses a type that NNAPI has no operand for.
 Operand operand_for(const TensorType& type, Order order = Order::Plain);
 
-class ModelBuilder {
+class ModelBuilder final : public LayoutAssignment {
  public:
   ModelBuilder(const Graph& graph, int api_level);
 
@@ -38,15 +32,9 @@ class ModelBuilder {
 
   // Refuses an operation that Android would.
   OperandId add(int32_t code, std::vector<OperandId> inputs, Operand result);
-  OperandId reshaped(OperandId x, const Shape& shape);
-  OperandId transposed(OperandId x, const AxisOrder& order);
+  OperandId transposed(OperandId x, const AxisOrder& order) override;
 
-  // NHWC if the tensors are feature maps and one of them is held so already.
-  Order preferred_order(const std::vector<TensorId>& ids) const;
-  OperandId operand(TensorId id, Order order);
-  // The tensor's values in their plain order, in whatever shape costs least.
-  OperandId values_of(TensorId id);
-  // The operand holds the tensor's values in that order, though perhaps in another shape.
+  // Places the operand, which must have the tensor's encoding.
   void define(TensorId id, OperandId operand, Order order);
   // Lets the writer go on after a node that it refused.
   void define_placeholder(TensorId id);
@@ -56,22 +44,18 @@ class ModelBuilder {
  private:
   OperandId append(Operand operand);
   OperandId setting(int32_t type, const Array& values);
-  OperandId tensor_constant(const Array& values, Order order);
   OperandId own_output(OperandId x);
+  Shape shape_of(OperandId x) const override { return model_.operands[x].shape; }
+  OperandId add_reshape(OperandId x, const Shape& shape) override;
+  OperandId add_constant(const Array& values) override {
+    return constant(operand_for(values.type()), values);
+  }
 
-  struct Held {
-    std::optional<OperandId> plain;
-    std::optional<OperandId> nhwc;
-  };
-
-  const Graph& graph_;
   int api_level_;
   Model model_;
   std::string name_;
-  std::vector<Held> held_;
   std::vector<bool> may_be_output_;
   std::map<std::string, OperandId> settings_;
-  std::map<std::pair<OperandId, Shape>, OperandId> reshapes_;
 };
 
 // layers.cpp
