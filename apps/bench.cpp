@@ -2,7 +2,7 @@
 
 #include "apps/commands.h"
 #include "apps/models.h"
-#include "report/runner.h"
+#include "evaluation/running/latency.h"
 #include "report/views/figures.h"
 #include "support/parallel.h"
 #include "support/text.h"

@@ -6,9 +6,8 @@
 #include "apps/commands.h"
 #include "apps/models.h"
 #include "evaluation/npy.h"
+#include "evaluation/running/session_pool.h"
 #include "evaluation/sample_set.h"
-#include "report/runner.h"
-#include "report/scoring.h"
 #include "support/messages.h"
 #include "support/parallel.h"
 

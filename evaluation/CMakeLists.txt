@@ -1,5 +1,7 @@
+find_package(nlohmann_json 3 REQUIRED)
 find_library(UTF8PROC utf8proc REQUIRED)
-qport_library(qport_evaluation GLOB *.cpp PUBLIC qport_ir PRIVATE ${UTF8PROC} ${CMAKE_DL_LIBS})
+qport_library(qport_evaluation GLOB *.cpp labels/*.cpp measures/*.cpp running/*.cpp samples/*.cpp tasks/*.cpp verdict/*.cpp
+              PUBLIC qport_runtime qport_vision PRIVATE nlohmann_json::nlohmann_json ${UTF8PROC} ${CMAKE_DL_LIBS})
 # Its loops need the unrolling and vectorizing that -O2 leaves out.
 set_source_files_properties(resize.cpp PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
 

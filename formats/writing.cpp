@@ -1,11 +1,10 @@
 #include <algorithm>
 
+#include "evaluation/running/read_back.h"
 #include "exporters/common/manifest.h"
 #include "exporters/common/origins.h"
-#include "exporters/common/read_back.h"
 #include "exporters/rewrites/rewrites.h"
 #include "formats/formats.h"
-#include "formats/onnx_read_back.h"
 #include "support/messages.h"
 
 namespace qport {
@@ -56,12 +55,13 @@ void require_nothing_lost(const Path& folder, const std::vector<std::string>& fi
 
 // A float rewrite moves a value by its last bit, which the next integer layer may round into a whole step. An
 // integer model that needed one is therefore held against the graph that was written.
-double validate(const Graph& graph, const Graph& written, const Graph& read_back) {
+double validate(const Graph& graph, const Graph& written, const Graph& read_back,
+                const ReadBackOptions& options) {
   if (!has_quantized_tensors(graph) || written.nodes.size() == graph.nodes.size()) {
-    return check_read_back(graph, read_back);
+    return check_read_back(graph, read_back, options);
   }
-  check_read_back(written, read_back);
-  return measure_read_back(graph, read_back);
+  check_read_back(written, read_back, options);
+  return measure_read_back(graph, read_back, options.isa);
 }
 
 }  // namespace
@@ -127,8 +127,7 @@ ExportResult export_for_target(const Graph& graph, std::string_view target_name,
   if (target.name != kNativeTarget) {
     within(text("{} failed its check and was not written", destination.string()), [&] {
       const Graph read_back = format.read(staged.path(), {});
-      result.worst_sqnr_db = target.name_of_codes ? check_onnx_read_back(written, read_back, options.isa)
-                                                  : validate(graph, written, read_back);
+      result.worst_sqnr_db = validate(graph, written, read_back, {options.isa, target.name_of_codes});
       if (folder) write_file(staged.path() / kOriginsFile, trace_origins(written, read_back));
     });
   }

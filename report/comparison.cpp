@@ -4,9 +4,9 @@
 #include <cmath>
 #include <map>
 
+#include "evaluation/running/latency.h"
 #include "report/diagnosis.h"
 #include "report/layer_analysis.h"
-#include "report/runner.h"
 #include "report/scoring.h"
 #include "report/verdict.h"
 #include "support/messages.h"

@@ -3,8 +3,9 @@
 #include <algorithm>
 #include <cmath>
 
-#include "report/runner.h"
-#include "report/tensor_match.h"
+#include "evaluation/running/latency.h"
+#include "evaluation/running/session_pool.h"
+#include "evaluation/running/tensor_match.h"
 #include "support/messages.h"
 #include "support/parallel.h"
 
@@ -169,7 +170,7 @@ class Analyzer {
     Progress progress("measuring layers", samples.size());
     for (size_t position = 0; position < samples.size(); ++position, progress.advance()) {
       KeptRun run{.inputs = reference_.samples.load(samples[position])};
-      if (!has_own_size(run.inputs)) continue;
+      if (!fits_inputs(reference_.graph, run.inputs)) continue;
       run.expected = run_on(reference, run.inputs);
       std::vector<Array> inputs = other_.samples.load(samples[position]);
       const std::vector<Array> actual = run_on(whole, inputs);
@@ -182,11 +183,6 @@ class Analyzer {
       kept_.push_back(std::move(run));
     }
     analysis_.output_sqnr_db = worst_db(outputs);
-  }
-
-  bool has_own_size(const std::vector<Array>& inputs) const {
-    const auto port_shape = [&](const Port& port) { return reference_.graph.shape(port.tensor); };
-    return std::ranges::equal(inputs, reference_.graph.inputs, {}, &Array::shape, port_shape);
   }
 
   void add_alone(const std::vector<Array>& exact, const std::vector<Array>& alone) {

@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "evaluation/preprocess.h"
-#include "report/runner.h"
+#include "evaluation/running/session_pool.h"
 #include "support/messages.h"
 #include "support/parallel.h"
 

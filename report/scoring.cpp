@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <tuple>
 
-#include "report/runner.h"
+#include "evaluation/running/session_pool.h"
 #include "support/messages.h"
 #include "support/parallel.h"
 
@@ -186,11 +186,6 @@ class Scorer {
 };
 
 }  // namespace
-
-Array plain_values(const Array& output) {
-  return output.dtype() == DataType::F32 || output.type().quantized() ? dequantize(output)
-                                                                      : output.in_layout({});
-}
 
 void score_outputs(const std::vector<ComparedModel>& models, const std::string& isa,
                    std::vector<ModelResult>& results) {

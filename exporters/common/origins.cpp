@@ -2,8 +2,8 @@
 
 #include <map>
 
+#include "evaluation/running/noise_inputs.h"
 #include "exporters/common/json.h"
-#include "exporters/common/read_back.h"
 #include "ir/verifier.h"
 #include "runtime/session.h"
 
@@ -39,7 +39,7 @@ std::map<std::string, TensorId> results_by_key(const Graph& graph) {
 }
 
 std::vector<Origin> pair_origins(const Graph& written, const Graph& read_back) {
-  const std::vector<Array> inputs = seeded_inputs(written);
+  const std::vector<Array> inputs = noise_inputs(written, NoiseSign::Positive);
   auto twins_by_value = tensors_by_value(read_back, inputs);
   std::vector<Origin> origins(read_back.tensors.size());
   for (const auto& [fingerprint, own] : tensors_by_value(written, inputs)) {

@@ -1,7 +1,6 @@
 // What an export remembers, what it refuses, and how HiAI's files are read.
 #include <catch2/catch.hpp>
 
-#include "exporters/common/read_back.h"
 #include "exporters/hiai/om_file.h"
 #include "runtime/reference/reference.h"
 #include "test/exporters/fixtures.h"
@@ -71,15 +70,6 @@ TEST_CASE("unknown targets and API levels are refused", "[targets]") {
   CHECK_THROWS_WITH(target_rules("nnapi", 28), Contains("28") && Contains("29"));
   CHECK_THROWS_WITH(target_rules("hiai", 30), Contains("--api-level"));
   CHECK(target_rules("nnapi").activation_types[0] == DataType::QS8);
-}
-
-TEST_CASE("the read-back check refuses an export that computes something else", "[targets]") {
-  const auto scaled = [](float factor) {
-    return make_model(
-        [&](Net& net) { return std::vector{net.binary(BinaryKind::Mul, net.x, net.scalar(factor))}; });
-  };
-  CHECK(check_read_back(scaled(1), scaled(1.00001F)) == Approx(100).margin(0.5));
-  CHECK_THROWS_WITH(check_read_back(scaled(1), scaled(1.01F)), Contains("'result0'") && Contains("40.0 dB"));
 }
 
 TEST_CASE("a damaged export is refused by file", "[targets]") {

@@ -1,4 +1,4 @@
-#include "report/tensor_match.h"
+#include "evaluation/running/tensor_match.h"
 
 #include <algorithm>
 #include <numeric>
