@@ -2,8 +2,6 @@ find_package(nlohmann_json 3 REQUIRED)
 find_library(UTF8PROC utf8proc REQUIRED)
 qport_library(qport_evaluation GLOB *.cpp labels/*.cpp measures/*.cpp running/*.cpp samples/*.cpp tasks/*.cpp verdict/*.cpp
               PUBLIC qport_runtime qport_vision PRIVATE nlohmann_json::nlohmann_json ${UTF8PROC} ${CMAKE_DL_LIBS})
-# Its loops need the unrolling and vectorizing that -O2 leaves out.
-set_source_files_properties(resize.cpp PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
 
 # OpenCV's codecs bring over a hundred shared libraries, which take longer to load than most commands take to
 # run. So they are in a module that is loaded with the first image, from ../lib/qport beside the program.

@@ -1,23 +1,12 @@
-// Pictures in memory, and image files.
+// Image files.
 #pragma once
 
-#include <cstdint>
 #include <string>
-#include <vector>
 
 #include "support/files.h"
+#include "vision/picture.h"
 
 namespace qport {
-
-// Rows of interleaved 8-bit pixels: RGB, or gray when there is one channel.
-struct Picture {
-  int64_t height = 0;
-  int64_t width = 0;
-  int64_t channels = 3;
-  std::vector<uint8_t> pixels;
-
-  bool operator==(const Picture&) const = default;
-};
 
 // Whether the name marks the file as a picture, even of a kind that cannot be decoded.
 bool has_image_extension(const Path& path);

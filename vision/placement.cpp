@@ -6,12 +6,10 @@
 namespace qport {
 namespace {
 
-// torchvision's Resize(256) before CenterCrop(224).
-constexpr double kShareInsideCrop = 0.875;
-
-Placement placed_for_crop(Extent picture, Extent input) {
-  Extent scaled = {static_cast<int64_t>(static_cast<double>(input.height) / kShareInsideCrop),
-                   static_cast<int64_t>(static_cast<double>(input.width) / kShareInsideCrop)};
+Placement placed_for_crop(Extent picture, Extent input, double ratio) {
+  constexpr double kSlack = 1e-3;  // so that a ratio of 224 / 232, rounded to a float, still gives 232
+  Extent scaled = {static_cast<int64_t>(static_cast<double>(input.height) / ratio + kSlack),
+                   static_cast<int64_t>(static_cast<double>(input.width) / ratio + kSlack)};
   if (scaled.height * picture.width >= scaled.width * picture.height) {
     scaled.width = scaled.height * picture.width / picture.height;
   } else {
@@ -33,6 +31,11 @@ Placement placed_in_letterbox(Extent picture, Extent input) {
   return {scaled, (input.width - scaled.width) / 2, (input.height - scaled.height) / 2};
 }
 
+Placement placed_as_line(Extent picture, Extent input) {
+  const int64_t width = (input.height * picture.width + picture.height - 1) / picture.height;
+  return {{input.height, std::min(width, input.width)}};
+}
+
 Box shifted(const Box& box, int64_t across, int64_t down) {
   const auto x = static_cast<float>(across);
   const auto y = static_cast<float>(down);
@@ -51,10 +54,11 @@ Box Placement::to_fractions(const Box& in_input) const {
       .scaled(1 / static_cast<float>(scaled.width), 1 / static_cast<float>(scaled.height));
 }
 
-Placement place_picture(Extent picture, Extent input, ImageFit fit) {
-  switch (fit) {
-    case ImageFit::Crop: return placed_for_crop(picture, input);
+Placement place_picture(Extent picture, Extent input, const Preprocessing& steps) {
+  switch (steps.fit.value_or(ImageFit::Stretch)) {
+    case ImageFit::Crop: return placed_for_crop(picture, input, steps.crop_ratio.value_or(kDefaultCropRatio));
     case ImageFit::Letterbox: return placed_in_letterbox(picture, input);
+    case ImageFit::Line: return placed_as_line(picture, input);
     case ImageFit::Stretch: break;
   }
   return {input};

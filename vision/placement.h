@@ -16,6 +16,6 @@ struct Placement {
   Box to_fractions(const Box& in_input) const;
 };
 
-Placement place_picture(Extent picture, Extent input, ImageFit fit);
+Placement place_picture(Extent picture, Extent input, const Preprocessing& steps);
 
 }  // namespace qport

@@ -2,8 +2,9 @@
 
 #include <algorithm>
 
-#include "evaluation/resize.h"
+#include "evaluation/picture.h"
 #include "support/text.h"
+#include "vision/resize.h"
 
 namespace qport::html {
 namespace {

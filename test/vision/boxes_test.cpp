@@ -103,11 +103,12 @@ TEST_CASE("a box is suppressed only by a more confident one of its class") {
 
 TEST_CASE("a picture's boxes follow it into the input, and back") {
   const Box whole = {0, 0, 1, 1};
-  CHECK(place_picture({100, 200}, {64, 64}, ImageFit::Stretch).to_input(whole) == Box{0, 0, 64, 64});
-  const Placement letterbox = place_picture({100, 200}, {64, 64}, ImageFit::Letterbox);
+  CHECK(place_picture({100, 200}, {64, 64}, {.fit = ImageFit::Stretch}).to_input(whole) == Box{0, 0, 64, 64});
+  const Placement letterbox = place_picture({100, 200}, {64, 64}, {.fit = ImageFit::Letterbox});
   CHECK(letterbox.to_input(whole) == Box{0, 16, 64, 48});
   CHECK(letterbox.to_fractions({32, 32, 64, 48}) == Box{0.5F, 0.5F, 1, 1});
-  CHECK(place_picture({512, 1024}, {224, 224}, ImageFit::Crop).to_input(whole) == Box{-144, -16, 368, 240});
+  CHECK(place_picture({512, 1024}, {224, 224}, {.fit = ImageFit::Crop}).to_input(whole) ==
+        Box{-144, -16, 368, 240});
 }
 
 }  // namespace

@@ -1,8 +1,9 @@
 // Resizing that gives the same bytes as Pillow, with which most models were trained and scored.
 #pragma once
 
-#include "evaluation/picture.h"
 #include "ir/preprocessing.h"
+#include "vision/boxes.h"
+#include "vision/picture.h"
 
 namespace qport {
 
@@ -16,8 +17,7 @@ struct ResizedAxis {
 Picture resize(const Picture& picture, ResizedAxis rows, ResizedAxis columns, Interpolation interpolation);
 
 // Brings a picture to exactly this size.
-Picture fit_picture(const Picture& picture, int64_t height, int64_t width, ImageFit fit,
-                    Interpolation interpolation, float crop_ratio = kDefaultCropRatio);
+Picture fit_picture(const Picture& picture, Extent input, const Preprocessing& resolved);
 
 // Scales it, keeping its proportions, until it just fits inside this size.
 Picture scale_into(const Picture& picture, int64_t height, int64_t width, Interpolation interpolation);

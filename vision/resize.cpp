@@ -1,8 +1,11 @@
-#include "evaluation/resize.h"
+#include "vision/resize.h"
 
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <span>
+
+#include "vision/placement.h"
 
 namespace qport {
 namespace {
@@ -86,46 +89,10 @@ void blend_rows(const uint8_t* row, const std::vector<int32_t>& weights, std::sp
   std::ranges::transform(sums, result.begin(), to_byte);
 }
 
-ResizedAxis centred(int64_t size, int64_t count) {
-  return {size, static_cast<int64_t>(std::nearbyint(static_cast<double>(size - count) / 2)), count};
-}
-
-Picture crop_centre(const Picture& picture, int64_t height, int64_t width, Interpolation interpolation,
-                    double ratio) {
-  constexpr double kSlack = 1e-3;  // so that a ratio of 224 / 232, rounded to a float, still gives 232
-  auto rows = static_cast<int64_t>(static_cast<double>(height) / ratio + kSlack);
-  auto columns = static_cast<int64_t>(static_cast<double>(width) / ratio + kSlack);
-  if (rows * picture.width >= columns * picture.height) {
-    columns = rows * picture.width / picture.height;
-  } else {
-    rows = columns * picture.height / picture.width;
-  }
-  return resize(picture, centred(rows, height), centred(columns, width), interpolation);
-}
-
-Picture letterbox(const Picture& picture, int64_t height, int64_t width, Interpolation interpolation) {
-  const Picture inner = scale_into(picture, height, width, interpolation);
-  const int64_t channels = picture.channels;
-  Picture boxed{height, width, channels, std::vector<uint8_t>(height * width * channels, kLetterboxGray)};
-  const int64_t top = (height - inner.height) / 2;
-  const int64_t left = (width - inner.width) / 2;
-  for (int64_t row = 0; row < inner.height; ++row) {
-    std::copy_n(&inner.pixels[row * inner.width * channels], inner.width * channels,
-                &boxed.pixels[((top + row) * width + left) * channels]);
-  }
-  return boxed;
-}
-
-Picture text_line(const Picture& picture, int64_t height, int64_t width, Interpolation interpolation) {
-  const int64_t filled = std::min(width, (height * picture.width + picture.height - 1) / picture.height);
-  const Picture inner = resize(picture, {height}, {filled}, interpolation);
-  const int64_t channels = picture.channels;
-  Picture line{height, width, channels, std::vector<uint8_t>(height * width * channels, kLineGray)};
-  for (int64_t row = 0; row < height; ++row) {
-    std::copy_n(&inner.pixels[row * filled * channels], filled * channels,
-                &line.pixels[row * width * channels]);
-  }
-  return line;
+// The part that lies inside the input, of an axis that is scaled to `size` and starts at `corner`.
+ResizedAxis visible_part(int64_t size, int64_t corner, int64_t room) {
+  const int64_t first = std::max<int64_t>(-corner, 0);
+  return {size, first, std::min(size, room - corner) - first};
 }
 
 }  // namespace
@@ -153,23 +120,27 @@ Picture resize(const Picture& picture, ResizedAxis rows, ResizedAxis columns, In
 }
 
 Picture scale_into(const Picture& picture, int64_t height, int64_t width, Interpolation interpolation) {
-  const double scale = std::min(static_cast<double>(height) / static_cast<double>(picture.height),
-                                static_cast<double>(width) / static_cast<double>(picture.width));
-  const auto scaled = [&](int64_t size) {
-    return std::max<int64_t>(1, static_cast<int64_t>(std::nearbyint(static_cast<double>(size) * scale)));
-  };
-  return resize(picture, {scaled(picture.height)}, {scaled(picture.width)}, interpolation);
+  const Extent scaled =
+      place_picture({picture.height, picture.width}, {height, width}, {.fit = ImageFit::Letterbox}).scaled;
+  return resize(picture, {scaled.height}, {scaled.width}, interpolation);
 }
 
-Picture fit_picture(const Picture& picture, int64_t height, int64_t width, ImageFit fit,
-                    Interpolation interpolation, float crop_ratio) {
-  switch (fit) {
-    case ImageFit::Crop: return crop_centre(picture, height, width, interpolation, crop_ratio);
-    case ImageFit::Line: return text_line(picture, height, width, interpolation);
-    case ImageFit::Letterbox: return letterbox(picture, height, width, interpolation);
-    case ImageFit::Stretch: break;
+Picture fit_picture(const Picture& picture, Extent input, const Preprocessing& resolved) {
+  const Placement place = place_picture({picture.height, picture.width}, input, resolved);
+  Picture inner =
+      resize(picture, visible_part(place.scaled.height, place.top, input.height),
+             visible_part(place.scaled.width, place.left, input.width), resolved.interpolation.value());
+  if (inner.height == input.height && inner.width == input.width) return inner;
+
+  const int64_t channels = picture.channels;
+  const uint8_t gray = resolved.fit == ImageFit::Line ? kLineGray : kLetterboxGray;
+  Picture padded{input.height, input.width, channels,
+                 std::vector<uint8_t>(input.height * input.width * channels, gray)};
+  for (int64_t row = 0; row < inner.height; ++row) {
+    std::copy_n(&inner.pixels[row * inner.width * channels], inner.width * channels,
+                &padded.pixels[((place.top + row) * input.width + place.left) * channels]);
   }
-  return resize(picture, {height}, {width}, interpolation);
+  return padded;
 }
 
 }  // namespace qport
