@@ -71,6 +71,7 @@ Outcome bench_command(const Request& request) {
                     {"runs", latency.runs},
                     {"threads", thread_count()},
                     {"isa", session.isa()},
+                    {"working_bytes", session.working_bytes()},
                     {"macs", work},
                     {"gmacs_per_second", speed}})};
   if (request.layers) add_layers(best_profile(session, std::min(latency.runs, kMostProfiles)), outcome);

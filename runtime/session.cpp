@@ -54,9 +54,9 @@ std::vector<std::string> available_isas() {
 
 std::vector<std::string> available_algorithms() { return {"gemm", "direct", "winograd", "depthwise"}; }
 
-Session::Session(Graph graph, SessionOptions options)
-    : state_(new State{std::move(graph), resolve(std::move(options))}) {
-  verify(state_->graph);
+Session::Session(Graph graph, const SessionOptions& options)
+    : state_(new State{std::move(graph), resolve(options)}) {
+  if (!options.verified) verify(state_->graph);
   state_->plan = std::make_unique<runtime::Plan>(state_->graph, state_->options, state_->filters);
 }
 Session::Session(Session&&) noexcept = default;

@@ -22,6 +22,7 @@ struct SessionOptions {
   std::string algorithm;       // forces a convolution algorithm on the layers that can use it
   Observer observer;           // called for each input and for every node's result
   std::shared_ptr<Executor> executor;  // default: a pool of the session's own
+  bool verified = false;               // the caller has just verified the graph, as loading a .qpm does
 };
 
 // How one node is run.
@@ -41,7 +42,7 @@ std::vector<std::string> available_algorithms();
 
 class Session {
  public:
-  explicit Session(Graph graph, SessionOptions options = {});
+  explicit Session(Graph graph, const SessionOptions& options = {});
   Session(Session&&) noexcept;
   Session& operator=(Session&&) noexcept;
   ~Session();

@@ -16,8 +16,11 @@ struct Filter {
   int64_t inputs = 0;  // in one group
   Size2 size;
   int64_t groups = 1;
-  std::vector<float> weights;  // [output][y][x][input]
   std::vector<double> bias;
+  // [output][y][x][input]. With a decoder, only the channel last asked for, so that opening a model never
+  // holds a large layer at four times its size.
+  mutable std::vector<float> weights;
+  std::function<void(int64_t output, float* weights)> decoder;
 
   // For integer filters, over all output channels.
   float lowest = 0;
@@ -25,7 +28,12 @@ struct Filter {
   double largest_total = 0;  // of one channel's magnitudes
 
   int64_t taps() const { return size.height * size.width; }
+  // It lasts until the next call.
   std::span<const float> channel(int64_t output) const {
+    if (decoder) {
+      decoder(output, weights.data());
+      return weights;
+    }
     return std::span(weights).subspan(output * taps() * inputs, taps() * inputs);
   }
   void measure();
@@ -63,7 +71,7 @@ struct PackedMatrix {
   Bytes data;
 };
 
-// `weights_of` gives one output channel's weights: equally long segments, one after another.
+// `weights_of` gives each output channel's weights in turn: equally long segments, one after another.
 PackedMatrix pack_matrix(const kernels::GemmKernel& kernel, int64_t lanes, const Filter& filter,
                          int64_t segments, int64_t segment_length,
                          const std::function<std::span<const float>(int64_t)>& weights_of);

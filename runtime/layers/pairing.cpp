@@ -17,69 +17,98 @@ constexpr uint8_t kAllBits = 0xFF;
 
 using Members = uint32_t;  // a bit for each channel of a group
 
+// One source channel's weights in a panel, which are compared eight at a time as the bytes of a word.
+using PanelRow = std::array<uint64_t, kMostColumns / sizeof(uint64_t)>;
+constexpr uint64_t kEachByte = 0x0101010101010101;
+constexpr uint64_t kSignBits = kSignBit * kEachByte;
+
+std::vector<PanelRow> rows_of(const Filter& filter, const Panel& panel) {
+  std::vector<PanelRow> rows(round_up(filter.inputs, kGroup));
+  for (int64_t column = 0; column < panel.channels; ++column) {
+    auto* to = reinterpret_cast<std::byte*>(rows.data()) + column;
+    for (const float weight : filter.channel(panel.first_channel + column)) {
+      *to = static_cast<std::byte>(static_cast<int>(weight));
+      to += sizeof(PanelRow);
+    }
+  }
+  return rows;
+}
+
+// Without -mpopcnt, std::popcount is a library call.
+int member_count(Members members) {
+  static constexpr auto kCounts = [] {
+    std::array<uint8_t, kAllBits + 1> counts = {};
+    for (unsigned bits = 0; bits < counts.size(); ++bits) counts[bits] = std::popcount(bits);
+    return counts;
+  }();
+  return kCounts[members & kAllBits] + kCounts[members >> 8];
+}
+
 // Which channels of one group may be neighbours in one panel.
 class Partners {
  public:
-  Partners(const Filter& filter, const Panel& panel, int64_t first, int count) {
-    std::array<std::array<int16_t, kMostColumns>, kGroup> weights = {};
-    for (int64_t column = 0; column < panel.channels; ++column) {
-      const std::span<const float> channel = filter.channel(panel.first_channel + column);
-      for (int i = 0; i < count && first + i < filter.inputs; ++i)
-        weights[i][column] = static_cast<int16_t>(channel[first + i]);
-    }
-    for (int a = 0; a < count; ++a) {
-      for (int b = 0; b < a; ++b) {
-        int16_t sum = 0;
-        int16_t difference = 0;
-        for (int column = 0; column < kMostColumns; ++column) {
-          sum = std::max(sum, magnitude(weights[a][column] + weights[b][column]));
-          difference = std::max(difference, magnitude(weights[a][column] - weights[b][column]));
+  Partners(const PanelRow* rows, int64_t columns, bool can_negate) {
+    // For each two channels, the sign bits of the columns in which their magnitudes add up to too much.
+    std::array<std::array<uint64_t, kGroup>, kGroup> same_signs = {};
+    std::array<std::array<uint64_t, kGroup>, kGroup> opposite_signs = {};
+    for (int64_t word = 0; word * int64_t{sizeof(uint64_t)} < columns; ++word) {
+      std::array<uint64_t, kGroup> weights;
+      std::array<uint64_t, kGroup> magnitudes;
+      for (int a = 0; a < kGroup; ++a) {
+        weights[a] = rows[a][word];
+        const uint64_t negative = (weights[a] & kSignBits) >> 7;
+        magnitudes[a] = (weights[a] ^ negative * kAllBits) + negative;
+      }
+      for (int a = 1; a < kGroup; ++a) {
+        // With one taken from each magnitude but 0, a sum above 128 sets the sign bit, and never carries.
+        const uint64_t lessened = magnitudes[a] - (((magnitudes[a] + ~kSignBits) & kSignBits) >> 7);
+#pragma omp simd
+        for (int b = 0; b < (a + 1) / 2 * 2; ++b) {
+          const uint64_t too_large = (lessened + magnitudes[b]) & kSignBits;
+          same_signs[a][b] |= too_large & ~(weights[a] ^ weights[b]);
+          opposite_signs[a][b] |= too_large & (weights[a] ^ weights[b]);
         }
-        if (sum <= kLargestPairSum) link(as_they_are_, a, b);
-        if (sum <= kLargestPairSum || (difference <= kLargestPairSum && filter.lowest > -kLargestPairSum))
-          link(either_way_, a, b);
+      }
+    }
+    for (int a = 1; a < kGroup; ++a) {
+      for (int b = 0; b < a; ++b) {
+        const Members plain = same_signs[a][b] == 0 ? 1 : 0;
+        const Members linked = plain | (opposite_signs[a][b] == 0 && can_negate ? 1 : 0);
+        as_they_are_[a] |= plain << b;
+        either_way_[a] |= linked << b;
+        either_way_[b] |= linked << a;
       }
     }
   }
 
   Members of(int channel) const { return either_way_[channel]; }
-  bool needs_negation(int a, int b) const { return (as_they_are_[a] >> b & 1) == 0; }
+  bool needs_negation(int a, int b) const {
+    return (as_they_are_[std::max(a, b)] >> std::min(a, b) & 1) == 0;
+  }
 
   // The candidate with the fewest partners left, who is the hardest to place.
   int choosiest(Members candidates, Members free) const {
-    int best = std::countr_zero(candidates);
-    int fewest = kGroup;
+    int best = kGroup * kGroup;  // the count and then the channel, so that a minimum needs no branch
     for (; candidates != 0; candidates &= candidates - 1) {
       const int channel = std::countr_zero(candidates);
-      const int count = std::popcount(of(channel) & free);
-      if (count < fewest) {
-        best = channel;
-        fewest = count;
-      }
+      best = std::min(best, member_count(of(channel) & free) * kGroup + channel);
     }
-    return best;
+    return best % kGroup;
   }
 
  private:
-  using Links = std::array<Members, kGroup>;
-
-  static int16_t magnitude(int value) {
-    return std::max(static_cast<int16_t>(value), static_cast<int16_t>(-value));
-  }
-  static void link(Links& links, int a, int b) {
-    links[a] |= 1U << b;
-    links[b] |= 1U << a;
-  }
-
-  Links as_they_are_ = {};
-  Links either_way_ = {};
+  std::array<Members, kGroup> as_they_are_ = {};  // only with lower channels
+  std::array<Members, kGroup> either_way_ = {};
 };
 
 Pairing pair_panel(const Filter& filter, const Panel& panel, int64_t depth, uint8_t to_unsigned) {
-  Pairing pairing;
+  const std::vector<PanelRow> rows = rows_of(filter, panel);
+  Pairing pairing = {std::vector<uint8_t>(depth + kernels::kSlack),
+                     std::vector<uint8_t>(depth + kernels::kSlack)};
+  int64_t place = 0;
   for (int64_t first = 0; first < depth; first += kGroup) {
     const int count = static_cast<int>(std::min<int64_t>(kGroup, depth - first));
-    const Partners partners(filter, panel, first, count);
+    const Partners partners(&rows[first], panel.channels, filter.lowest > -kLargestPairSum);
     for (Members free = (1U << count) - 1; free != 0;) {
       const int a = partners.choosiest(free, free);
       free &= ~(1U << a);
@@ -88,14 +117,12 @@ Pairing pair_panel(const Filter& filter, const Panel& panel, int64_t depth, uint
       free &= ~(1U << b);
       if (suitors == 0) pairing.loners.push_back(first + b);
       const bool negated = suitors != 0 && partners.needs_negation(a, b);
-      pairing.order.insert(pairing.order.end(), {static_cast<uint8_t>(a), static_cast<uint8_t>(b)});
-      pairing.flips.insert(
-          pairing.flips.end(),
-          {to_unsigned, static_cast<uint8_t>(negated ? to_unsigned ^ kAllBits : to_unsigned)});
+      pairing.order[place] = a;
+      pairing.flips[place++] = to_unsigned;
+      pairing.order[place] = b;
+      pairing.flips[place++] = negated ? to_unsigned ^ kAllBits : to_unsigned;
     }
   }
-  pairing.order.resize(depth + kernels::kSlack);
-  pairing.flips.resize(depth + kernels::kSlack);
   return pairing;
 }
 
@@ -103,23 +130,45 @@ int64_t depth_of(const PairedMatrix& pairs, const Pairing& pairing) {
   return round_up(pairs.paired_depth + 2 * std::ssize(pairing.loners), 4);
 }
 
-// Puts one output channel's weights in the staged order. Returns what the negated ones add to its bias.
-double reorder(const PairedMatrix& pairs, const Pairing& pairing, std::span<const float> channel,
-               std::span<float> ordered) {
-  std::vector<float> weights(channel.begin(), channel.end());
-  weights.resize(pairs.paired_depth);
-  std::ranges::fill(ordered, 0);
-  for (size_t i = 0; i < pairing.loners.size(); ++i)
-    std::swap(ordered[pairs.paired_depth + 2 * i], weights[pairing.loners[i]]);
-  int64_t negated = 0;
-  for (int64_t i = 0; i < pairs.paired_depth; ++i) {
-    const auto weight = static_cast<int>(weights[i / kGroup * kGroup + pairing.order[i]]);
-    const int negates = pairing.flips[i] != pairs.to_unsigned ? 1 : 0;
-    ordered[i] = static_cast<float>(weight - 2 * negates * weight);
-    negated += negates * weight;
+// Puts a panel's output channels in the staged order.
+class Reordering {
+ public:
+  Reordering(const PairedMatrix& pairs, const Pairing& pairing, int64_t inputs, int64_t depth)
+      : sources_(depth), factors_(depth) {
+    std::vector<bool> is_paired(inputs, true);
+    is_paired.resize(pairs.paired_depth);
+    for (size_t i = 0; i < pairing.loners.size(); ++i) {
+      if (is_paired[pairing.loners[i]]) take(pairs.paired_depth + 2 * i, pairing.loners[i], 1);
+      is_paired[pairing.loners[i]] = false;
+    }
+    for (int64_t i = 0; i < pairs.paired_depth; ++i) {
+      const int64_t source = i / kGroup * kGroup + pairing.order[i];
+      if (is_paired[source]) take(i, source, pairing.flips[i] == pairs.to_unsigned ? 1 : -1);
+    }
   }
-  return static_cast<double>(kLargestByte * negated);
-}
+
+  // Returns what the negated weights add to the channel's bias.
+  double apply(const float* weights, float* ordered) const {
+    const int32_t* sources = sources_.data();
+    const float* factors = factors_.data();
+    const int64_t depth = std::ssize(sources_);
+    for (int64_t i = 0; i < depth; ++i) ordered[i] = weights[sources[i]] * factors[i];
+    int32_t negated = 0;
+#pragma omp simd reduction(+ : negated)
+    for (int64_t i = 0; i < depth; ++i)
+      negated += static_cast<int32_t>(ordered[i]) * (factors[i] < 0 ? -1 : 0);
+    return static_cast<double>(kLargestByte) * negated;
+  }
+
+ private:
+  void take(int64_t place, int64_t source, float factor) {
+    sources_[place] = static_cast<int32_t>(source);
+    factors_[place] = factor;
+  }
+
+  std::vector<int32_t> sources_;
+  std::vector<float> factors_;  // 0 for padding, and where a loner was
+};
 
 // As many rows as leave room for the panel in the first-level cache, and one to spare a tile of its own.
 void lay_out_rows(PairedMatrix& pairs, int64_t depth) {
@@ -160,8 +209,11 @@ std::optional<PairedFilter> pair_filter(const kernels::KernelSet& kernels, const
 
   std::vector<double> bias = folded_bias(filter, source, kernels::Storage::U8);
   std::vector<float> ordered(depth);
+  std::optional<Reordering> reordering;
   PackedMatrix matrix = pack_matrix(kernel, kernels.lanes, filter, 1, depth, [&](int64_t output) {
-    bias[output] += reorder(pairs, pairs.pairings[panel_of[output]], filter.channel(output), ordered);
+    if (output == 0 || panel_of[output] != panel_of[output - 1])
+      reordering.emplace(pairs, pairs.pairings[panel_of[output]], filter.inputs, depth);
+    bias[output] += reordering->apply(filter.channel(output).data(), ordered.data());
     return std::span<const float>(ordered);
   });
   return PairedFilter{std::move(pairs), std::move(matrix), std::move(bias)};
