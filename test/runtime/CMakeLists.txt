@@ -1,4 +1,4 @@
-qport_test(runtime qport_runtime qport_c_api)
+qport_test(runtime qport_runtime qport_vision qport_c_api)
 
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   find_path(SIMDE_INCLUDE_DIR simde/x86/avx512/dpbusd.h REQUIRED)
