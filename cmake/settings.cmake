@@ -44,6 +44,16 @@ if(QPORT_SANITIZE)
   endif()
 endif()
 
+if(CMAKE_SIZEOF_VOID_P EQUAL 4)
+  add_compile_definitions(_FILE_OFFSET_BITS=64)
+endif()
+# Some Android devices have 16 KB pages, and NDKs before r28 align to 4 KB.
+set(QPORT_PAGE_SIZE_OPTION LINKER:-z,max-page-size=16384)
+if(QPORT_RUNTIME_ONLY)
+  # This lets the linker leave out what libqport does not call.
+  add_compile_options(-ffunction-sections -fdata-sections)
+endif()
+
 # qport_library(NAME [GLOB pattern...] [PUBLIC target...] [PRIVATE target...])
 # A static library of the sources that the patterns match; by default, all under the current folder.
 function(qport_library name)
