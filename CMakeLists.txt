@@ -12,7 +12,7 @@ include(cmake/settings.cmake)
 
 set(folders support ir runtime vision)
 if(NOT QPORT_RUNTIME_ONLY)
-  list(APPEND folders converter evaluation quantizer exporters report formats apps)
+  list(APPEND folders passes converter evaluation quantizer exporters report formats apps)
 endif()
 foreach(folder IN LISTS folders)
   add_subdirectory(${folder})

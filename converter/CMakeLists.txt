@@ -1,4 +1,3 @@
-add_subdirectory(passes)
 add_subdirectory(common)
 add_subdirectory(onnx)
 add_subdirectory(paddle)

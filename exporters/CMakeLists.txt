@@ -13,10 +13,10 @@ configure_file(common/templates.cpp.in templates.cpp @ONLY)
 
 protobuf_generate_cpp(om_source om_header hiai/om.proto)
 qport_library(qport_exporters
-              GLOB common/*.cpp rewrites/*.cpp
+              GLOB common/*.cpp
                    nnapi/*.cpp nnapi/reader/*.cpp nnapi/writer/*.cpp
                    hiai/*.cpp hiai/reader/*.cpp hiai/writer/*.cpp
-              PUBLIC qport_ir qport_onnx_export
+              PUBLIC qport_passes qport_onnx_export
               PRIVATE qport_evaluation protobuf::libprotobuf nlohmann_json::nlohmann_json)
 target_sources(qport_exporters PRIVATE ${om_source} ${om_header} ${CMAKE_CURRENT_BINARY_DIR}/templates.cpp)
 target_include_directories(qport_exporters SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})

@@ -3,8 +3,8 @@
 #include "evaluation/running/read_back.h"
 #include "exporters/common/manifest.h"
 #include "exporters/common/origins.h"
-#include "exporters/rewrites/rewrites.h"
 #include "formats/formats.h"
+#include "passes/rewrites/rewrites.h"
 #include "support/messages.h"
 
 namespace qport {

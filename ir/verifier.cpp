@@ -2,8 +2,8 @@
 
 #include <algorithm>
 #include <cmath>
-#include <limits>
 
+#include "ir/accumulator.h"
 #include "ir/shape_rules.h"
 #include "support/limits.h"
 #include "support/messages.h"
@@ -52,17 +52,6 @@ void verify_bias_scale(const TensorType& source, const TensorType& filter, const
   }
 }
 
-// The largest |code - zero point| of any channel.
-int64_t largest_distance(const TensorType& type) {
-  const DataTypeInfo& limits = info(type.dtype);
-  int64_t distance = 0;
-  for (int64_t channel = 0; channel < quantization_channels(type).size; ++channel) {
-    const int64_t zero_point = type.quant.zero_point(channel);
-    distance = std::max({distance, zero_point - limits.lowest_code, limits.highest_code - zero_point});
-  }
-  return distance;
-}
-
 // For each channel along the axis, combines the distances of its codes from the zero point.
 template <class Combine>
 std::vector<int64_t> channel_magnitudes(const Array& array, int64_t axis, const Combine& combine) {
@@ -81,19 +70,19 @@ std::vector<int64_t> channel_magnitudes(const Array& array, int64_t axis, const 
   return totals;
 }
 
-// Bounds every partial sum, in any order, for any input.
 void verify_accumulator(const TensorType& source, const Array& filter, const Array& bias, int64_t bias_axis) {
-  // 16-bit sources accumulate in 64 bits, which no filter within the size limit can fill.
-  if (source.dtype == DataType::QS16) return;
+  if (has_wide_accumulator(source)) return;
   const std::vector<int64_t> weights = channel_magnitudes(filter, 0, std::plus{});
   const std::vector<int64_t> biases = channel_magnitudes(bias, bias_axis, std::ranges::max);
-  const int64_t distance = largest_distance(source);
+  const double reach = code_reach(source);
   for (size_t channel = 0; channel < weights.size(); ++channel) {
-    const int64_t bound = weights[channel] * distance + biases[channel];
-    require(bound <= std::numeric_limits<int32_t>::max(),
-            "the accumulator of channel {} can reach {}, which overflows 32 bits; the filter needs a larger "
-            "scale",
-            channel, bound);
+    const double bound =
+        accumulator_bound(reach, static_cast<double>(weights[channel]), static_cast<double>(biases[channel]));
+    require(
+        bound <= kAccumulatorLimit,
+        "the accumulator of channel {} can reach {:.0f}, which overflows 32 bits; the filter needs a larger "
+        "scale",
+        channel, bound);
   }
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "passes/passes.h"
 #include "runtime/reference/reference.h"
 #include "support/messages.h"
 
@@ -135,7 +136,7 @@ bool Importer::try_fold(Node& node) {
     operands.push_back(*folded_value(id));
     if (from_sizes_.contains(id)) from_sizes_.insert(node.output);
   }
-  graph().tensors[node.output].value = reference::evaluate(node.op, operands, type(node.output));
+  graph().tensors[node.output].value = passes::folded(graph(), node, operands);
   return true;
 }
 

@@ -8,7 +8,7 @@
 #include <malloc.h>
 #endif
 
-#include "converter/passes/passes.h"
+#include "passes/passes.h"
 #include "support/limits.h"
 #include "support/messages.h"
 
@@ -251,8 +251,8 @@ Graph import_model(const SourceModel& model, const ImportOptions& options) {
           kMaxNodes);
   Graph graph = lower_model(model, options);
   remove_dead_code(graph);
-  make_layers_integer(graph);
-  simplify(graph);
+  passes::make_layers_integer(graph);
+  passes::simplify(graph);
 #ifdef __GLIBC__
   malloc_trim(0);  // glibc would hold on to the replaced weights, as much again as the model
 #endif

@@ -4,8 +4,8 @@
 #include <cstdint>
 #include <vector>
 
-#include "exporters/common/shapes.h"
 #include "ir/attributes.h"
+#include "passes/shapes.h"
 
 namespace qport {
 

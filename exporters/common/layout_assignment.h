@@ -9,8 +9,8 @@
 #include <optional>
 #include <vector>
 
-#include "exporters/common/shapes.h"
 #include "ir/graph.h"
+#include "passes/shapes.h"
 
 namespace qport {
 

@@ -2,8 +2,8 @@
 
 #include <cmath>
 
-#include "exporters/common/shapes.h"
 #include "ir/geometry.h"
+#include "passes/shapes.h"
 #include "support/messages.h"
 
 namespace qport {

@@ -7,8 +7,8 @@
 #include <map>
 #include <vector>
 
-#include "exporters/common/shapes.h"
 #include "ir/builder.h"
+#include "passes/shapes.h"
 
 namespace qport {
 

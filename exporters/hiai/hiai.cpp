@@ -3,13 +3,13 @@
 #include <algorithm>
 
 #include "exporters/common/manifest.h"
-#include "exporters/common/shapes.h"
 #include "exporters/hiai/om_file.h"
 #include "exporters/hiai/reader/to_graph.h"
 #include "exporters/hiai/writer/cpp_source.h"
 #include "exporters/hiai/writer/from_graph.h"
-#include "exporters/rewrites/formula.h"
-#include "exporters/rewrites/rewrites.h"
+#include "passes/rewrites/formula.h"
+#include "passes/rewrites/rewrites.h"
+#include "passes/shapes.h"
 #include "support/messages.h"
 
 namespace qport::hiai {
@@ -74,7 +74,7 @@ Replacement simplify_binaries(Rewriter& build, const Node& node) {
 std::vector<Rewriter::Rule> all_rewrites(const TargetRules& /*rules*/) {
   using enum FunctionKind;
   using enum CoordinateRule;
-  return {rewrites::fold_constants, rewrites::drop_idle_nodes, rewrites::unfuse_layers,
+  return {passes::fold_constants, passes::remove_identities, rewrites::unfuse_layers,
           rewrites::expand_arithmetic,
           rewrites::expand_functions({Silu, HardSwish, HardSigmoid, Gelu, Mish, Softplus, Erf}),
           rewrites::expand_statistics, rewrites::simplify_pools,

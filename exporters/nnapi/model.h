@@ -10,8 +10,8 @@
 #include <string_view>
 #include <vector>
 
-#include "exporters/common/shapes.h"
 #include "ir/array.h"
+#include "passes/shapes.h"
 
 namespace qport::nnapi {
 

@@ -6,7 +6,7 @@
 #include "exporters/nnapi/signatures.h"
 #include "exporters/nnapi/writer/c_source.h"
 #include "exporters/nnapi/writer/from_graph.h"
-#include "exporters/rewrites/rewrites.h"
+#include "passes/rewrites/rewrites.h"
 #include "support/messages.h"
 
 namespace qport::nnapi {
@@ -76,7 +76,7 @@ std::vector<Rewriter::Rule> early_rewrites(const TargetRules& rules) {
   } else {
     resizes.insert(resizes.end(), {CoordinateRule::HalfPixel, CoordinateRule::AlignCorners});
   }
-  return {rewrites::fold_constants,      rewrites::drop_idle_nodes,
+  return {passes::fold_constants,        passes::remove_identities,
           rewrites::unfuse_layers,       simplify_convolutions,
           reorder_pixel_shuffles,        rewrites::expand_functions(lacking),
           rewrites::simplify_pools,      rewrites::simplify_resizes(resizes, resizes),

@@ -4,8 +4,8 @@
 
 #include "exporters/common/axes.h"
 #include "exporters/nnapi/nnapi.h"
-#include "exporters/rewrites/rewrites.h"
 #include "ir/geometry.h"
+#include "passes/rewrites/rewrites.h"
 
 namespace qport::nnapi {
 namespace {

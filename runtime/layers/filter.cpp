@@ -2,7 +2,8 @@
 
 #include <algorithm>
 #include <cmath>
-#include <limits>
+
+#include "ir/accumulator.h"
 
 namespace qport::runtime {
 namespace {
@@ -121,13 +122,10 @@ Bytes pack_sums(std::span<const double> values, bool as_floats) {
 }
 
 bool fits_32_bits(const Filter& filter, const TensorType& source) {
-  if (source.dtype != DataType::QS16) return true;  // the verifier has proved it
-  int32_t furthest = 0;
-  for (const int32_t zero_point : source.quant.zero_points)
-    furthest = std::max(furthest, std::abs(zero_point));
-  const double distance = furthest - info(source.dtype).lowest_code;
+  if (!has_wide_accumulator(source)) return true;  // the verifier has proved it
   const auto [least, most] = std::ranges::minmax(filter.bias);
-  return filter.largest_total * distance + std::max(-least, most) <= std::numeric_limits<int32_t>::max();
+  return accumulator_bound(code_reach(source), filter.largest_total, std::max(-least, most)) <=
+         kAccumulatorLimit;
 }
 
 std::vector<Panel> cut_into_panels(const Filter& filter, int64_t lanes, int64_t max_columns) {

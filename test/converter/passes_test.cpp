@@ -1,5 +1,5 @@
 // Each pass gives the expected nodes, and leaves the float result as it was.
-#include "converter/passes/passes.h"
+#include "passes/passes.h"
 
 #include <catch2/catch.hpp>
 #include <numbers>
@@ -15,7 +15,7 @@ namespace {
 
 using enum BinaryKind;
 using enum FunctionKind;
-using Pass = bool (*)(Graph&);
+using namespace passes;
 
 const Shape kToLast = {0, 2, 3, 1};
 const Shape kToFirst = {0, 3, 1, 2};
@@ -48,19 +48,19 @@ struct Net {
   }
 
   // The labels after the passes, or with none, after all of them.
-  std::string after_all(std::initializer_list<Pass> passes, const std::vector<TensorId>& outputs) const {
+  std::string after_all(std::initializer_list<Rule> rules, const std::vector<TensorId>& outputs) const {
     Graph before = graph;
     for (const TensorId id : outputs) before.outputs.push_back({"y", id});
     remove_dead_code(before);
     Graph changed = before;
-    for (const Pass pass : passes) pass(changed);
-    if (passes.size() == 0) simplify(changed);
+    for (const Rule& rule : rules) rewrite(changed, Rule(rule));
+    if (rules.size() == 0) simplify(changed);
     verify(changed);
     const std::vector<Array> inputs = random_inputs(before);
     CHECK(sqnr(reference::run(before, inputs), reference::run(changed, inputs)) > 110);
     return labels(changed);
   }
-  std::string after(Pass pass, TensorId y) const { return after_all({pass}, {y}); }
+  std::string after(const Rule& rule, TensorId y) const { return after_all({rule}, {y}); }
   std::string simplified(TensorId y) const { return after_all({}, {y}); }
 };
 
@@ -192,13 +192,13 @@ TEST_CASE_METHOD(Net, "Layout transposes cancel through the operators between th
   CHECK(simplified(on_channels_last(joined)) ==
         "Transpose Sub ConvBias AdaptiveAveragePool Tanh Mul Mul Concat Slice ConvBias Transpose");
   CHECK(after(cancel_transposes, build.transpose(relu(build.transpose(x, kToLast)), kToFirst)) == "Clamp");
-  CHECK(after(replace_trivial_transposes, build.transpose(build.add(AdaptivePool{}, {x}), kToLast)) ==
+  CHECK(after(replace_trivial_transposes(), build.transpose(build.add(AdaptivePool{}, {x}), kToLast)) ==
         "AdaptiveAveragePool Reshape");
 }
 
 TEST_CASE_METHOD(Net, "A transpose stays where the map is 1 x 1 only at this input size") {
   const TensorId cell = conv(x, {.strides = {4, 4}});
-  CHECK(after(replace_trivial_transposes, build.transpose(cell, kToLast)) == "ConvBias Transpose");
+  CHECK(after(replace_trivial_transposes(), build.transpose(cell, kToLast)) == "ConvBias Transpose");
 }
 
 TEST_CASE_METHOD(Net, "Work on a 1-D map meets its layer") {
@@ -268,6 +268,22 @@ TEST_CASE_METHOD(Net, "Residuals and activations fuse in their order") {
   CHECK(after(fuse_activations, apply(Silu, relu(conv(x)))) == "ConvBias Silu");
   CHECK(after(fuse_activations, apply(Tanh, conv(x))) == "ConvBias Tanh");
   CHECK(after(fuse_binary_clamps, relu(times(x, apply(Cos, x)))) == "Cos Mul");
+}
+
+TEST_CASE_METHOD(Net, "The passes can stop after any number of replacements, and name the last") {
+  build.set_name("block");
+  const TensorId y = relu(with(Mul, conv(x), 2));
+  const auto stopped_after = [&](int64_t count) {
+    stop_passes_after(count);
+    std::string left = simplified(y);
+    stop_passes_after(std::nullopt);
+    return left;
+  };
+  const Warnings warnings;
+  CHECK(stopped_after(0) == "ConvBias Mul Clamp");
+  CHECK(stopped_after(1) == "ConvBias Clamp");
+  CHECK_THAT(warnings.text, Catch::Contains("fold_into_previous_layer on node 'block#2'"));
+  CHECK(stopped_after(2) == "ConvBias");
 }
 
 TEST_CASE_METHOD(Net, "Operators on constants fold") {

@@ -5,11 +5,11 @@
 #include <numeric>
 
 #include "exporters/common/axes.h"
-#include "exporters/common/device_resize.h"
 #include "exporters/common/walks.h"
 #include "exporters/hiai/classes.h"
 #include "exporters/hiai/reader/call.h"
 #include "ir/verifier.h"
+#include "passes/rewrites/device_resize.h"
 
 namespace qport::hiai {
 namespace {

@@ -5,12 +5,12 @@
 #include <numeric>
 
 #include "exporters/common/axes.h"
-#include "exporters/common/device_resize.h"
 #include "exporters/nnapi/operations.h"
 #include "exporters/nnapi/reader/call.h"
 #include "exporters/nnapi/signatures.h"
 #include "exporters/nnapi/validator.h"
 #include "ir/verifier.h"
+#include "passes/rewrites/device_resize.h"
 #include "support/limits.h"
 #include "support/messages.h"
 
