@@ -30,7 +30,7 @@ Measurement summarize(const std::vector<std::vector<OutputDeviation>>& of_sample
 
 }  // namespace
 
-Measurer::Measurer(const Graph& float_graph, const SampleSet& samples)
+Measurer::Measurer(const Graph& float_graph, const UsedSamples& samples)
     : float_graph_(float_graph), samples_(samples) {
   constexpr size_t kExamples = 4;
   const Probe probe = make_probe(kExamples);

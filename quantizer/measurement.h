@@ -19,7 +19,7 @@ struct Measurement {
 class Measurer {
  public:
   // Both must outlive this.
-  Measurer(const Graph& float_graph, const SampleSet& samples);
+  Measurer(const Graph& float_graph, const UsedSamples& samples);
 
   // Streams over the samples.
   Measurement measure(const Graph& candidate, const std::vector<size_t>& indices) const;
@@ -37,7 +37,7 @@ class Measurer {
                                        const std::vector<Array>& actual) const;
 
   const Graph& float_graph_;
-  const SampleSet& samples_;
+  const UsedSamples& samples_;
   std::vector<OutputDeviation> blanks_;  // they know each output's parts
 };
 

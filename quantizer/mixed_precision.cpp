@@ -11,8 +11,9 @@
 namespace qport::quantizer {
 namespace {
 
-constexpr size_t kProbeSamples = 8;
-// The refit removes part of the weights' error, and a float layer costs far more than a 16-bit tensor.
+constexpr size_t kProbeSamples = 8;  // a judgement, for speed
+// The refit removes part of the weights' error, and a float layer costs far more than a 16-bit tensor. A
+// judgement.
 constexpr double kWeightHarmShare = 0.25;
 
 // Tensors that share their codes are rounded once, and must be widened together. The first is the earliest.

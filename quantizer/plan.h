@@ -4,7 +4,8 @@
 #include <set>
 #include <vector>
 
-#include "quantizer/quantizer.h"
+#include "ir/target_rules.h"
+#include "quantizer/options.h"
 
 namespace qport::quantizer {
 

@@ -15,6 +15,7 @@ namespace {
 
 using namespace quantizer;
 
+// Judgements, which decide only what is reported.
 constexpr size_t kFewSamples = 32;
 constexpr size_t kMeasuredSamples = 32;  // when no limit is set; a limit is checked on all
 constexpr double kPoorDb = 15;
@@ -42,7 +43,7 @@ void make_plain(Graph& graph) {
   }
 }
 
-Calibration calibrate(Graph graph, const Settings& settings, SampleSet& samples) {
+Calibration calibrate(Graph graph, const Settings& settings, UsedSamples& samples) {
   const size_t bins = histogram_bins(settings.options.method);
   if (settings.options.equalize) turn_averages_into_layers(graph, settings);
   Calibration calibration(std::move(graph), samples, bins);
@@ -56,7 +57,7 @@ Calibration calibrate(Graph graph, const Settings& settings, SampleSet& samples)
   return calibration;
 }
 
-void warn_about_calibration(const Calibration& calibration, const Plan& plan, const SampleSet& samples) {
+void warn_about_calibration(const Calibration& calibration, const Plan& plan, const UsedSamples& samples) {
   const Graph& graph = calibration.graph;
   const Shape& first_input = graph.shape(graph.inputs[0].tensor);
   const size_t seen = samples.indices.size() * (first_input.size() > 1 ? first_input[0] : 1);
@@ -106,7 +107,7 @@ void describe_plan(const Graph& graph, const Plan& plan, const Widening& widenin
   result.wide_mac_share = all_work > 0 ? wide_work / all_work : 0;
 }
 
-QuantizeResult attempt(const Calibration& calibration, const Settings& settings, const SampleSet& samples,
+QuantizeResult attempt(const Calibration& calibration, const Settings& settings, const UsedSamples& samples,
                        const Measurer& measurer, const Widening& widening) {
   const Plan plan(calibration.graph, settings, widening);
   Assembly assembly = assemble(calibration, plan, settings);
@@ -143,7 +144,7 @@ void warn_about_result(const QuantizeResult& result) {
   }
 }
 
-bool has_labels(const SampleSet& samples) {
+bool has_labels(const UsedSamples& samples) {
   return std::ranges::any_of(samples.indices, [&](size_t index) {
     return std::ranges::any_of(samples.source.labels(index),
                                [](std::optional<int64_t> label) { return label.has_value(); });
@@ -158,7 +159,7 @@ QuantizeResult quantize_graph(Graph graph, const Samples& samples, const TargetR
   check_float_graph(graph);
   check_keep_float_patterns(graph, options.keep_float);
   require(samples.size() > 0 && !graph.inputs.empty(), "there is nothing to calibrate on");
-  SampleSet usable = {samples, std::vector<size_t>(samples.size()), options.isa};
+  UsedSamples usable = {samples, std::vector<size_t>(samples.size()), options.isa};
   std::iota(usable.indices.begin(), usable.indices.end(), 0);
   require(!options.max_drop || has_labels(usable),
           "--max-drop needs labels: give --labels, or put the samples in class folders");

@@ -6,33 +6,10 @@
 #include <vector>
 
 #include "evaluation/samples.h"
-#include "ir/graph.h"
 #include "ir/target_rules.h"
+#include "quantizer/options.h"
 
 namespace qport {
-
-// How an activation's range is chosen from its histogram.
-enum class RangeMethod : uint8_t { Mse, MinMax, Percentile, Kl };
-
-struct QuantizeOptions {
-  RangeMethod method = RangeMethod::Mse;
-  double percentile = 99.999;
-  std::optional<DataType> weights;  // both default to the target's own
-  std::optional<DataType> activations;
-  bool symmetric_activations = false;
-  bool per_tensor = false;  // one scale for each filter and each activation
-
-  bool equalize = true;
-  bool correct_bias = true;
-  bool refit = true;
-  bool fast = false;  // nothing goes layer by layer: no refit, and biases are corrected from the statistics
-
-  std::vector<std::string> keep_float;  // shell patterns for node and tensor names
-  std::optional<double> min_sqnr;       // dB, of the worst output
-  std::optional<double> max_drop;       // points of top-1; the samples need labels
-
-  std::string isa;  // for the sessions that it runs
-};
 
 struct OutputQuality {
   std::string name;

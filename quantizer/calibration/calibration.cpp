@@ -72,7 +72,7 @@ std::vector<Range> find_reachable_ranges(const Graph& graph) {
 
 }  // namespace
 
-Calibration::Calibration(Graph float_graph, SampleSet& samples, size_t bins)
+Calibration::Calibration(Graph float_graph, UsedSamples& samples, size_t bins)
     : graph(std::move(float_graph)),
       uses(graph),
       channels(graph),
@@ -90,7 +90,7 @@ Range Calibration::tensor_range(TensorId tensor) const {
 }
 
 // With a hundred images, about 2 for a pooled feature and 1.15 for a large map. The values of one image are
-// alike, so many of them do not make up for few images.
+// alike, so many of them do not make up for few images. Tuned on the models of docs/accuracy.md.
 float Calibration::margin(uint64_t observed_values) const {
   constexpr float kLargestMargin = 4;
   const float for_few_values = 8 / std::sqrt(static_cast<float>(observed_values) + 1);

@@ -6,7 +6,7 @@
 namespace qport::quantizer {
 
 struct Calibration {
-  Calibration(Graph float_graph, SampleSet& samples, size_t bins);
+  Calibration(Graph float_graph, UsedSamples& samples, size_t bins);
 
   Range tensor_range(TensorId tensor) const;
   // The channel's range, less what its readers cannot tell apart.

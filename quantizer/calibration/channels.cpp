@@ -8,8 +8,8 @@
 namespace qport::quantizer {
 namespace {
 
-constexpr int64_t kMostChannels =
-    1 << 15;  // a longer axis is a flattened map, and not worth a histogram each
+// A longer axis is taken for a flattened map. A judgement: its histograms would pass 64 MB.
+constexpr int64_t kMostChannels = 1 << 15;
 
 // Layers and pools decide which axis holds the channels. Where they disagree, none does.
 std::vector<std::optional<int64_t>> find_channel_axes(const Graph& graph) {

@@ -8,7 +8,7 @@
 namespace qport::quantizer {
 namespace {
 
-// A channel that calibration never saw active may yet be, so no slope counts as zero.
+// A channel that calibration never saw active may yet be, so no slope counts as zero. A judgement.
 constexpr double kLeastSquaredSlope = 1e-3;
 // Keeps products along a deep network within the range of a double.
 constexpr double kLeastImportance = 1e-100;
@@ -134,7 +134,7 @@ class Propagation {
 }  // namespace
 
 double mean_squared_slope(const Function& activation, const ChannelStatistics& result) {
-  constexpr double kSwishSlopeBelowZero = 0.2;  // typical of SiLU and hard-swish
+  constexpr double kSwishSlopeBelowZero = 0.2;  // SiLU's runs from -0.1 to 0.5 there
   if (activation.is_identity()) return 1;
   const float bin_width = result.range.width() / static_cast<float>(result.bins.size());
   const double mean = result.mean_of([&](float y) -> double {

@@ -118,13 +118,13 @@ std::span<Item> part_for(TensorId tensor, const Channels& channels, std::vector<
   return std::span(all).subspan(channels.id(tensor, 0), channels.count(tensor));
 }
 
-void run_sample(Runner& runner, const SampleSet& samples, size_t position, size_t worker) {
+void run_sample(Runner& runner, const UsedSamples& samples, size_t position, size_t worker) {
   const size_t index = samples.indices[position];
   const std::vector<Array> inputs = samples.source.load(index);
   within(samples.source.name(index), [&] { runner.run(worker, inputs); });
 }
 
-void drop_spoiled(const Graph& graph, SampleSet& samples,
+void drop_spoiled(const Graph& graph, UsedSamples& samples,
                   const std::vector<std::optional<TensorId>>& spoilers) {
   constexpr size_t kMostNamed = 5;
   std::vector<size_t> usable;
@@ -149,7 +149,7 @@ void drop_spoiled(const Graph& graph, SampleSet& samples,
   samples.indices = std::move(usable);
 }
 
-void collect_ranges(const Graph& graph, const Channels& channels, SampleSet& samples,
+void collect_ranges(const Graph& graph, const Channels& channels, UsedSamples& samples,
                     Statistics& statistics) {
   // Infinity may be meant elsewhere, as in an attention mask.
   std::vector<bool> must_be_finite(graph.tensors.size());
@@ -184,7 +184,7 @@ void collect_ranges(const Graph& graph, const Channels& channels, SampleSet& sam
   drop_spoiled(graph, samples, spoilers);
 }
 
-void collect_histograms(const Graph& graph, const Channels& channels, const SampleSet& samples,
+void collect_histograms(const Graph& graph, const Channels& channels, const UsedSamples& samples,
                         Statistics& statistics) {
   std::vector<std::mutex> mutexes(graph.tensors.size());
   Runner runner(graph, samples.isa, [&](size_t /*worker*/, TensorId id, const Array& value) {
@@ -209,7 +209,8 @@ double ChannelStatistics::mean_square() const {
   return mean_of([](double value) { return value * value; });
 }
 
-Statistics collect_statistics(const Graph& graph, const Channels& channels, SampleSet& samples, size_t bins) {
+Statistics collect_statistics(const Graph& graph, const Channels& channels, UsedSamples& samples,
+                              size_t bins) {
   Statistics statistics(channels.total(), {.bins = std::vector<uint64_t>(bins)});
   collect_ranges(graph, channels, samples, statistics);
   collect_histograms(graph, channels, samples, statistics);

@@ -46,7 +46,7 @@ struct ChannelStatistics {
 using Statistics = std::vector<ChannelStatistics>;  // by ChannelId
 
 // The samples that calibration uses, and how to run them.
-struct SampleSet {
+struct UsedSamples {
   const Samples& source;
   std::vector<size_t> indices;
   std::string isa;
@@ -54,6 +54,7 @@ struct SampleSet {
 
 // Takes two passes: extremes, then histograms. A sample that brings NaN or infinity into a layer is named
 // in a warning and removed from the set.
-Statistics collect_statistics(const Graph& graph, const Channels& channels, SampleSet& samples, size_t bins);
+Statistics collect_statistics(const Graph& graph, const Channels& channels, UsedSamples& samples,
+                              size_t bins);
 
 }  // namespace qport::quantizer

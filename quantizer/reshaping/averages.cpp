@@ -8,7 +8,7 @@ namespace qport::quantizer {
 namespace {
 
 // Drivers take only small filters, so a long side is first pooled into equal cells. The layer then averages
-// their rounding errors away.
+// their rounding errors away. The sizes are judgements; no driver was measured.
 int64_t cells_along(int64_t side) {
   constexpr int64_t kShortSide = 8;
   constexpr int64_t kFewestCells = 4;

@@ -10,7 +10,8 @@
 namespace qport::quantizer {
 namespace {
 
-constexpr float kLeastMargin = 1.2F;  // a scaled channel stays this far inside its tensor's range
+// A scaled channel stays this far inside its tensor's range. It is about what margin() gives a large map.
+constexpr float kLeastMargin = 1.2F;
 
 using Gains = std::vector<float>;
 

@@ -11,8 +11,9 @@
 namespace qport::quantizer {
 namespace {
 
+// Both are judgements of what the added operations are worth.
 constexpr size_t kGroups = 4;
-constexpr double kLeastGain = 2;  // a chain is split when that at least halves its predicted noise
+constexpr double kLeastNoiseRatio = 2;  // a chain is split when that at least halves its predicted noise
 
 using ChannelList = std::vector<int64_t>;
 
@@ -123,7 +124,7 @@ std::vector<ChannelList> group_by_range(const Calibration& calibration, TensorId
     }
     if (round == 0) unsplit_noise = best.back().noise;
   }
-  if (best.back().noise * kLeastGain >= unsplit_noise) return {};
+  if (best.back().noise * kLeastNoiseRatio >= unsplit_noise) return {};
   std::vector<int64_t> borders = best.back().starts;
   borders.push_back(std::ssize(order));
   std::vector<ChannelList> groups;

@@ -5,7 +5,8 @@
 namespace qport::quantizer {
 namespace {
 
-constexpr float kFinestShare = 1e-4F;  // of the tensor's coarsest step
+// Of the tensor's coarsest step. Detectors' channels were seen to differ by up to this much.
+constexpr float kFinestShare = 1e-4F;
 
 // What decides the rounding noise of one layer's filter.
 struct FilterNoise {
@@ -80,7 +81,7 @@ std::vector<float> balance_steps(const Calibration& calibration, const Plan& pla
     profile.push_back(std::pow(variances.back() / importance.back(), 0.25));
   }
   const auto noise_of = [&](const std::vector<float>& steps) {
-    // Error-compensated rounding removes about half of the weights' noise.
+    // Error-compensated rounding removes about half of the weights' noise; a judgement.
     constexpr double kWeightNoiseLeft = 0.5;
     double noise = 0;
     for (size_t c = 0; c < steps.size(); ++c) noise += importance[c] * steps[c] * steps[c];
@@ -91,7 +92,7 @@ std::vector<float> balance_steps(const Calibration& calibration, const Plan& pla
   // The search is centred where the profile, on average, meets the finest steps.
   const double centre = std::accumulate(finest.begin(), finest.end(), 0.0) /
                         std::accumulate(profile.begin(), profile.end(), 0.0);
-  constexpr int kHalfOctaves = 10;
+  constexpr int kHalfOctaves = 10;  // 32 times either way
   std::vector<float> best = finest;
   double least = noise_of(best);
   for (int trial = -kHalfOctaves; trial <= kHalfOctaves && std::isfinite(centre); ++trial) {

@@ -10,12 +10,12 @@
 namespace qport::quantizer {
 namespace {
 
-// A tensor that was always zero gets a fine step, so that the next layer's bias keeps its precision.
+// A tensor that was always zero gets a fine step, so that the next bias keeps its precision. Any would do.
 constexpr float kDeadWidth = 1e-3F;
 // Keeps products of scales within float32.
 constexpr float kFinestStep = 1e-12F;
 
-int steps_of(DataType dtype) { return info(dtype).highest_code - info(dtype).lowest_code; }
+int step_count(DataType dtype) { return info(dtype).highest_code - info(dtype).lowest_code; }
 
 // Pixels normalized to -1..1 lie midway between the codes of their own range, the worst place for rounding.
 // Two more steps of width spread them evenly.
@@ -99,125 +99,125 @@ Range Encodings::choose_group_range(const std::vector<Member>& members, DataType
     is_result |= !plan_.tensors[tensor].read_as_codes;
   }
   if (dtype == DataType::QS16) {
-    // Rounding costs next to nothing here, so clipping must not either.
+    // Rounding costs next to nothing here, so clipping must not either. Two bits are a judgement.
     constexpr float kHeadroom = 4;
     return seen.times(kHeadroom);
   }
-  if (is_input) return off_the_ties(seen, steps_of(dtype));
+  if (is_input) return off_the_ties(seen, step_count(dtype));
   const float margin = calibration_.margin(std::ranges::max(std::views::values(observed)));
   if (is_result) return seen.times(margin).cut_to(of_tensors);  // the largest logits are the ones that count
 
-  constexpr size_t kMostBins = 2048;
+  constexpr size_t kMostBins = 2048;  // eight to an 8-bit code
   const RangeMethod method = settings_.options.method;
   Histogram histogram(seen, std::min(histogram_bins(method) * members.size(), kMostBins));
   for (const auto [tensor, channel] : members) {
     const double weight = method == RangeMethod::Mse ? calibration_.importance[channel] : 1;
     histogram.add(calibration_.statistics[channel], calibration_.useful[tensor], weight);
   }
-  const Range chosen = choose_range(histogram, {method, settings_.options.percentile, steps_of(dtype),
+  const Range chosen = choose_range(histogram, {method, settings_.options.percentile, step_count(dtype),
                                                 settings_.options.symmetric_activations});
   return chosen.times(margin).cut_to(of_tensors);
 }
 
-Encodings::Codes Encodings::codes_for(Range range, DataType dtype) const {
+Encodings::Grid Encodings::grid_for(Range range, DataType dtype) const {
   const DataTypeInfo& limits = info(dtype);
   // A 16-bit code less a zero point would not fit the 16-bit lanes that multiply it.
   if (settings_.options.symmetric_activations || dtype == DataType::QS16) {
     return {std::max(-range.low, range.high) / static_cast<float>(limits.highest_code), 0};
   }
-  const float step = range.width() / static_cast<float>(steps_of(dtype));
+  const float step = range.width() / static_cast<float>(step_count(dtype));
   const float below_zero = step > 0 ? -range.low / step : 0;
   return {step, round_to_code(below_zero, limits.lowest_code, limits.lowest_code, limits.highest_code)};
 }
 
-void Encodings::coarsen_for_filters(CodesByGroup& codes) const {
+void Encodings::coarsen_for_filters(Grids& grids) const {
   std::vector<std::vector<float>> balanced(plan_.tensors.size());
   parallel_for(balanced.size(), [&](size_t index, size_t /*worker*/) {
     const auto tensor = static_cast<TensorId>(index);
     if (!plan_.tensors[tensor].has_codes || !is_per_channel(tensor)) return;
     std::vector<float> finest;
     for (const ChannelId channel : calibration_.channels.of(tensor))
-      finest.push_back(codes[group_of_[channel]].step);
+      finest.push_back(grids[group_of_[channel]].step);
     balanced[tensor] = balance_steps(calibration_, plan_, tensor, std::move(finest));
   });
   for (TensorId tensor = 0; tensor < balanced.size(); ++tensor) {
     for (int64_t c = 0; c < std::ssize(balanced[tensor]); ++c) {
-      float& step = codes[group_of_[calibration_.channels.id(tensor, c)]].step;
+      float& step = grids[group_of_[calibration_.channels.id(tensor, c)]].step;
       step = std::max(step, balanced[tensor][c]);
     }
   }
 }
 
-void Encodings::obey_target(CodesByGroup& codes, DataType dtype) {
+void Encodings::obey_target(Grids& grids, DataType dtype) {
   const Graph& graph = calibration_.graph;
-  const auto group_codes = [&](TensorId id) -> Codes& {
-    return codes[group_of_[calibration_.channels.id(id, 0)]];
+  const auto group_grid = [&](TensorId id) -> Grid& {
+    return grids[group_of_[calibration_.channels.id(id, 0)]];
   };
   const auto step_of = [&](TensorId id) {
-    return (graph.constant(id) != nullptr ? constant_codes(id, dtype) : group_codes(id)).step;
+    return (graph.constant(id) != nullptr ? constant_grid(id, dtype) : group_grid(id)).step;
   };
   for (size_t index = 0; index < graph.nodes.size(); ++index) {
     const Node& node = graph.nodes[index];
     if (!plan_.nodes[index].writes_codes) continue;
     const OperatorRule rule = settings_.rules.rule_for(node.op);
-    Codes& result = group_codes(node.output);
+    Grid& result = group_grid(node.output);
     if (rule.rule == ScaleRule::Fixed) {
       result = {rule.fixed_scale, info(dtype).lowest_code + rule.fixed_zero_above_lowest};
     } else if (rule.rule == ScaleRule::AboveProduct) {
-      constexpr float kClearlyAbove = 1.001F;
+      constexpr float kClearlyAbove = 1.001F;  // far more than float32's rounding
       result.step = std::max(result.step, step_of(node.inputs[0]) * step_of(node.inputs[1]) * kClearlyAbove);
     }
   }
 }
 
-Encodings::CodesByGroup Encodings::choose_codes(DataType dtype) {
+Encodings::Grids Encodings::choose_grids(DataType dtype) {
   std::vector<Range> least_ranges(plan_.tensors.size());
   parallel_for(least_ranges.size(), [&](size_t index, size_t /*worker*/) {
     const auto tensor = static_cast<TensorId>(index);
     if (plan_.tensors[tensor].has_codes && is_per_channel(tensor))
-      least_ranges[tensor] = least_channel_range(calibration_, tensor, steps_of(dtype));
+      least_ranges[tensor] = least_channel_range(calibration_, tensor, step_count(dtype));
   });
-  CodesByGroup codes(groups_.size());
+  Grids grids(groups_.size());
   parallel_for(groups_.size(), [&](size_t group, size_t /*worker*/) {
     if (groups_[group].empty()) return;
     Range range = choose_group_range(groups_[group], dtype);
     for (const Member& member : groups_[group]) range = range.joined(least_ranges[member.tensor]);
-    codes[group] = codes_for(range, dtype);
+    grids[group] = grid_for(range, dtype);
   });
-  coarsen_for_filters(codes);
-  for (Codes& group : codes) {
-    group.step =
-        group.step > 0 ? std::max(group.step, kFinestStep) : kDeadWidth / static_cast<float>(steps_of(dtype));
+  coarsen_for_filters(grids);
+  for (Grid& group : grids) {
+    group.step = group.step > 0 ? std::max(group.step, kFinestStep)
+                                : kDeadWidth / static_cast<float>(step_count(dtype));
   }
-  obey_target(codes, dtype);
-  return codes;
+  obey_target(grids, dtype);
+  return grids;
 }
 
-Encodings::Codes Encodings::constant_codes(TensorId tensor, DataType dtype) const {
+Encodings::Grid Encodings::constant_grid(TensorId tensor, DataType dtype) const {
   Range range;
   for (const float value : calibration_.graph.constant(tensor)->values<float>()) {
     if (std::isfinite(value)) range = range.joined({value, value});
   }
-  Codes codes = codes_for(range.width() > 0 ? range : Range{0, kDeadWidth}, dtype);
-  codes.step = std::max(codes.step, kFinestStep);
-  return codes;
+  Grid grid = grid_for(range.width() > 0 ? range : Range{0, kDeadWidth}, dtype);
+  grid.step = std::max(grid.step, kFinestStep);
+  return grid;
 }
 
 Encoding Encodings::of(TensorId tensor, DataType dtype) {
-  const auto per_tensor = [&](Codes codes) {
-    return Encoding{dtype, {.scale = codes.step, .zero_points = {codes.zero_point}}};
+  const auto per_tensor = [&](Grid grid) {
+    return Encoding{dtype, {.scale = grid.step, .zero_points = {grid.zero_point}}};
   };
-  if (calibration_.graph.constant(tensor) != nullptr) return per_tensor(constant_codes(tensor, dtype));
-  if (!chosen_.contains(dtype)) chosen_[dtype] = choose_codes(dtype);
-  const CodesByGroup& codes = chosen_[dtype];
+  if (calibration_.graph.constant(tensor) != nullptr) return per_tensor(constant_grid(tensor, dtype));
+  if (!chosen_.contains(dtype)) chosen_[dtype] = choose_grids(dtype);
+  const Grids& grids = chosen_[dtype];
   const Channels& channels = calibration_.channels;
   const std::optional<int64_t> axis = channels.axis(tensor);
-  if (!axis || !is_per_channel(tensor)) return per_tensor(codes[group_of_[channels.id(tensor, 0)]]);
+  if (!axis || !is_per_channel(tensor)) return per_tensor(grids[group_of_[channels.id(tensor, 0)]]);
 
   Quantization quant = {.axis = *axis};
   for (const ChannelId channel : channels.of(tensor)) {
-    quant.factors.push_back(codes[group_of_[channel]].step);
-    quant.zero_points.push_back(codes[group_of_[channel]].zero_point);
+    quant.factors.push_back(grids[group_of_[channel]].step);
+    quant.zero_points.push_back(grids[group_of_[channel]].zero_point);
   }
   // With a power of two as the scale, a channel's step is the same float in every tensor that it passes
   // through.

@@ -28,20 +28,20 @@ class Encodings {
     TensorId tensor;
     ChannelId channel;
   };
-  struct Codes {
+  struct Grid {
     float step = 0;
     int32_t zero_point = 0;
   };
-  using CodesByGroup = std::vector<Codes>;
+  using Grids = std::vector<Grid>;
 
   void form_groups();
   bool is_per_channel(TensorId tensor) const;
   Range choose_group_range(const std::vector<Member>& members, DataType dtype) const;
-  Codes codes_for(Range range, DataType dtype) const;
-  CodesByGroup choose_codes(DataType dtype);
-  void coarsen_for_filters(CodesByGroup& codes) const;
-  void obey_target(CodesByGroup& codes, DataType dtype);
-  Codes constant_codes(TensorId tensor, DataType dtype) const;
+  Grid grid_for(Range range, DataType dtype) const;
+  Grids choose_grids(DataType dtype);
+  void coarsen_for_filters(Grids& grids) const;
+  void obey_target(Grids& grids, DataType dtype);
+  Grid constant_grid(TensorId tensor, DataType dtype) const;
 
   const Calibration& calibration_;
   const Plan& plan_;
@@ -49,7 +49,7 @@ class Encodings {
   std::vector<size_t> group_of_;  // by channel
   std::vector<std::vector<Member>> groups_;
   std::vector<Range> widest_ranges_;  // by tensor: no margin takes a channel beyond this
-  std::map<DataType, CodesByGroup> chosen_;
+  std::map<DataType, Grids> chosen_;
 };
 
 // A producer whose only reader is a Concat writes in the Concat's scale, which saves a rounding.

@@ -6,7 +6,7 @@
 namespace qport::quantizer {
 namespace {
 
-// Each end of the range is tried at 56 places, down to about 1/126 of where it was seen.
+// Each end of the range is tried in eighths of an octave, down to 1/126 of where it was seen.
 constexpr int kEndCandidates = 56;
 constexpr float kEndRatio = 0.916F;
 
@@ -37,6 +37,7 @@ class SquaredError {
 
   double operator()(Range range) const {
     // Clipping errors all have one sign and come in patches, so they add up where rounding errors cancel.
+    // A judgement, made with the models of docs/accuracy.md in view.
     constexpr double kClippingPenalty = 2;
     const double step = step_of(range, request_);
     const Moments below = between(-kInfinity, range.low);

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "quantizer/calibration/statistics.h"
-#include "quantizer/quantizer.h"
+#include "quantizer/options.h"
 
 namespace qport::quantizer {
 

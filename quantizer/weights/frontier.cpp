@@ -11,12 +11,12 @@ bool is_read_from(const Uses& uses, TensorId tensor, size_t node) {
 }
 
 // Some consecutive nodes as a graph. Its feature maps come and go channels-last, as the kernels like them.
-struct Stretch {
+struct Segment {
   Graph graph;
   std::vector<TensorId> inputs;  // as the whole graph numbers them
   std::vector<TensorId> outputs;
 
-  Stretch(const Graph& whole, const Uses& uses, size_t first, size_t end)
+  Segment(const Graph& whole, const Uses& uses, size_t first, size_t end)
       : graph{.rounding = whole.rounding} {
     std::map<TensorId, TensorId> local;
     for (size_t index = first; index < end; ++index) {
@@ -55,20 +55,20 @@ Frontier::Frontier(const Graph& graph, const std::vector<std::vector<Array>>& sa
 }
 
 void Frontier::advance_to(size_t node) {
-  const Stretch stretch(graph_, uses_, next_node_, node);
+  const Segment segment(graph_, uses_, next_node_, node);
   next_node_ = node;
-  if (stretch.outputs.empty()) return;
-  Runner runner(stretch.graph, isa_);
+  if (segment.outputs.empty()) return;
+  Runner runner(segment.graph, isa_);
   parallel_for(live_.size(), [&](size_t sample, size_t worker) {
     std::map<TensorId, Array>& live = live_[sample];
     std::vector<Array> inputs;
-    for (size_t i = 0; i < stretch.inputs.size(); ++i) {
+    for (size_t i = 0; i < segment.inputs.size(); ++i) {
       inputs.push_back(
-          live.at(stretch.inputs[i]).in_layout(stretch.graph.type(stretch.graph.inputs[i].tensor).layout));
+          live.at(segment.inputs[i]).in_layout(segment.graph.type(segment.graph.inputs[i].tensor).layout));
     }
     std::erase_if(live, [&](const auto& entry) { return !is_read_from(uses_, entry.first, node); });
     std::vector<Array> outputs = runner.run(worker, inputs);
-    for (size_t i = 0; i < outputs.size(); ++i) live.emplace(stretch.outputs[i], std::move(outputs[i]));
+    for (size_t i = 0; i < outputs.size(); ++i) live.emplace(segment.outputs[i], std::move(outputs[i]));
   });
 }
 

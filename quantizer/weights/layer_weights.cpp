@@ -4,6 +4,8 @@
 #include <cmath>
 #include <limits>
 
+#include "ir/accumulator.h"
+
 namespace qport::quantizer {
 namespace {
 
@@ -11,9 +13,9 @@ namespace {
 // rest for what bias correction adds.
 constexpr double kProductRoom = 1 << 30;
 constexpr double kBiasRoom = 1 << 29;
-constexpr double kCorrectedBiasRoom =
-    (1 << 30) - (1 << 23);  // leaves a little for rounding the products' bound
-constexpr double kLargestSourceDistance = 255;
+constexpr double kCorrectedBiasRoom = (1 << 30) - (1 << 23);  // less a little, for rounding
+static_assert(kProductRoom + kCorrectedBiasRoom < kAccumulatorLimit);
+constexpr double kEightBitReach = 255;
 constexpr float kFinestRowStep = 1e-24F;  // keeps every scale a normal float
 
 float largest_magnitude(std::span<const float> values) {
@@ -69,12 +71,13 @@ float LayerWeights::finest_safe_step(std::span<const float> row, int64_t output)
   double total = 0;
   for (const float weight : row) total += std::abs(weight);
   // Rounding at most doubles a weight.
-  const double for_products = 2 * total * kLargestSourceDistance / kProductRoom;
+  const double for_products = accumulator_bound(kEightBitReach, 2 * total, 0) / kProductRoom;
   return std::max(static_cast<float>(std::max(for_products, largest_biases_[output] / kBiasRoom)),
                   kFinestRowStep);
 }
 
-// With 8 bits, clipping a weight never pays. With 4 it does.
+// With 8 bits, clipping a weight never pays. With 4 it does, so steps from 1.1 down to 0.4 of the
+// covering one are tried.
 float LayerWeights::best_step(std::span<const float> row, std::span<const float> energy) const {
   const float covering = largest_magnitude(row) / highest_code_;
   if (info(filter_type_).bits >= 8 || covering < kFinestRowStep) return covering;

@@ -56,7 +56,7 @@ Matrix& Matrix::operator-=(const Matrix& other) {
 }
 
 Matrix times_transposed(const Matrix& left, const Matrix& right, const std::string& isa) {
-  constexpr int64_t kWorthASession = 1 << 21;  // multiply-accumulates
+  constexpr int64_t kWorthASession = 1 << 21;  // multiply-accumulates; a judgement, for speed
   Matrix product(left.rows, right.rows);
   if (left.rows * right.rows * left.columns >= kWorthASession) {
     multiply_on_runtime(left, right, isa, product);

@@ -24,9 +24,9 @@ struct Axis {
   std::optional<int64_t> source_of(int64_t result, int64_t tap) const {
     int64_t source = result * stride + tap * dilation - pad;
     if (transposed) {
-      const int64_t stretched = result + pad - tap * dilation;
-      if (stretched % stride != 0) return std::nullopt;
-      source = stretched / stride;
+      const int64_t shifted = result + pad - tap * dilation;
+      if (shifted % stride != 0) return std::nullopt;
+      source = shifted / stride;
     }
     return source >= 0 && source < size ? std::optional(source) : std::nullopt;
   }
@@ -65,7 +65,7 @@ Patches::Patches(const Graph& graph, const Node& layer, size_t samples, int64_t 
     : shape_(graph, layer), layout_(layer.as<Dense>() != nullptr ? Layout{} : kNhwc) {
   const int64_t cells = graph.type(layer.output).elements() / shape_.outputs;
   per_sample_ = std::min(cells, ceil_div(wanted, static_cast<int64_t>(samples)));
-  // One place from each of equal stretches of the map.
+  // One place from each of equal parts of the map.
   for (size_t sample = 0; sample < samples; ++sample) {
     for (int64_t i = 0; i < per_sample_; ++i) {
       const int64_t first = i * cells / per_sample_;
@@ -97,7 +97,7 @@ std::vector<Matrix> Patches::sources(const std::vector<Array>& arrays, const Uni
         const T* values = map + *cell * shape_.groups * inputs;
         for (int64_t c = 0; c < std::ssize(centred); ++c) {
           centred[c] = (static_cast<float>(values[c]) - units.zero_points[first_channel + c]) *
-                       units.gains[first_channel + c];
+                       units.factors[first_channel + c];
         }
         for (int64_t group = 0; group < groups; ++group) {
           float* row = &matrices[group](place, tap);

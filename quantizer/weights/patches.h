@@ -19,10 +19,10 @@ class Patches {
   int64_t places_per_sample() const { return per_sample_; }
 
   // The source under the filters of some groups, a matrix each, with the columns in the filter's order.
-  // A value of channel c becomes (value - zero_points[c]) * gains[c], and padding becomes 0.
+  // A value of channel c becomes (value - zero_points[c]) * factors[c], and padding becomes 0.
   struct Units {
     std::vector<float> zero_points;
-    std::vector<float> gains;
+    std::vector<float> factors;
   };
   std::vector<Matrix> sources(const std::vector<Array>& arrays, const Units& units, int64_t first_group,
                               int64_t groups) const;

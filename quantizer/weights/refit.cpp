@@ -98,7 +98,8 @@ class Covariance {
     std::ranges::stable_sort(order_, {}, [&](int64_t k) { return variances_[k]; });
 
     // The ridge pulls towards the float weights, the more so the fewer rows there are for each unknown.
-    // Its floor is a quarter of the variance that rounding gives a code.
+    // Its floor is a quarter of the variance that rounding gives a code. Both are judgements; GPTQ damps by
+    // 0.01.
     constexpr float kRidge = 0.002F;
     constexpr float kRidgeFloor = 0.02F;
     const float mean_variance =

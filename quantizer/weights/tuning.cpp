@@ -14,6 +14,7 @@
 namespace qport::quantizer {
 namespace {
 
+// Judgements that bound time and memory; none was tuned for accuracy.
 constexpr size_t kActivationBudget = size_t{256} << 20;  // bytes, for the subset's live tensors
 constexpr size_t kMostSamples = 128;
 constexpr size_t kFewestSamples = 8;  // with fewer, too little can be held out to judge a refit
@@ -26,7 +27,7 @@ struct Subset {
   size_t training = 0;
 };
 
-Subset load_subset(const Graph& graph, const SampleSet& samples, size_t bytes_per_sample) {
+Subset load_subset(const Graph& graph, const UsedSamples& samples, size_t bytes_per_sample) {
   const std::vector<size_t> indices = spread(
       samples.indices,
       std::clamp(kActivationBudget / std::max<size_t>(bytes_per_sample, 1), kFewestSamples, kMostSamples));
@@ -44,6 +45,7 @@ Subset load_subset(const Graph& graph, const SampleSet& samples, size_t bytes_pe
   return subset;
 }
 
+// Judgements too: a least-squares fit needs many more rows than unknowns, and each row costs time.
 int64_t places_wanted(const FilterShape& shape) {
   constexpr int64_t kPlacesPerUnknown = 32;
   constexpr int64_t kMostValues = 1 << 23;  // in one matrix of patches
@@ -55,6 +57,7 @@ int64_t places_wanted(const FilterShape& shape) {
 // Replaces pre-activations with the squared slope of the activation there.
 void turn_into_relevance(const Function& activation, std::vector<float>& values) {
   // A place that is shut off in the float network can open in the integer one, so it still counts a little.
+  // A judgement.
   constexpr float kFloor = 0.05F;
   const float steepest = activation.facts().slope;
   for (float& value : values) {
@@ -84,9 +87,9 @@ class LayerTuner {
     const Quantization& source = assembly.graph.type(twin.inputs[kSource]).quant;
     for (int64_t c = 0; c < weights_.shape().groups * weights_.shape().group_inputs; ++c) {
       float_units_.zero_points.push_back(0);
-      float_units_.gains.push_back(1 / source.step(c));
+      float_units_.factors.push_back(1 / source.step(c));
       integer_units_.zero_points.push_back(static_cast<float>(source.zero_point(c)));
-      integer_units_.gains.push_back(1);
+      integer_units_.factors.push_back(1);
     }
   }
 
@@ -171,7 +174,7 @@ class LayerTuner {
 
 }  // namespace
 
-int tune_layers(const Calibration& calibration, const Settings& settings, const SampleSet& samples,
+int tune_layers(const Calibration& calibration, const Settings& settings, const UsedSamples& samples,
                 Assembly& assembly) {
   const QuantizeOptions& options = settings.options;
   if (options.fast || (!options.correct_bias && !options.refit)) return 0;

@@ -112,7 +112,7 @@ TEST_CASE("equalization leaves the float result alone, also under a ReLU6 that c
   const TensorId block = net.uneven_block(net.input, Function::relu6(), 20);
   net.finish(net.conv(net.build.binary(BinaryKind::Add, block, net.conv(block, 16)), 4));
   const NoiseSamples samples = net.samples();
-  quantizer::SampleSet all = {samples, {0, 1, 2, 3, 4, 5, 6, 7}};
+  quantizer::UsedSamples all = {samples, {0, 1, 2, 3, 4, 5, 6, 7}};
   const quantizer::Calibration calibration(net.graph, all, 256);
   const TargetRules rules = per_tensor_rules();
   const QuantizeOptions options;
@@ -156,7 +156,7 @@ TEST_CASE("histogram counts go on past 2^24") {
   NoiseSamples samples(shape, 2);
   samples.replaced = {{0, filled(shape, 1)}, {1, filled(shape, 1)}};
   std::ranges::fill(samples.replaced[1].second.mutable_values<float>().first(180), 100);
-  quantizer::SampleSet used = {samples, std::vector<size_t>(20, 0)};
+  quantizer::UsedSamples used = {samples, std::vector<size_t>(20, 0)};
   used.indices[0] = 1;
   const quantizer::ChannelStatistics channel =
       quantizer::collect_statistics(graph, quantizer::Channels(graph), used, 256)[0];

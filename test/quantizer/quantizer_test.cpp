@@ -172,7 +172,7 @@ TEST_CASE("splitting channels keeps the float result and the multiply-accumulate
       ends_in_a_layer ? block : net.build.unary({FunctionKind::Tanh}, net.build.add(AdaptivePool{}, {block})),
       4));
   const NoiseSamples samples = net.samples();
-  quantizer::SampleSet some = {samples, {0, 1, 2, 3}};
+  quantizer::UsedSamples some = {samples, {0, 1, 2, 3}};
   const TargetRules rules = per_tensor_rules();
   const QuantizeOptions options;
   const Graph split = quantizer::split_channels({net.graph, some, 256}, {rules, options}).value();
