@@ -1,6 +1,6 @@
 #include "quantizer/measurement.h"
 
-#include "quantizer/calibration/runner.h"
+#include "evaluation/running/session_pool.h"
 #include "support/messages.h"
 #include "support/parallel.h"
 
@@ -52,8 +52,8 @@ std::vector<OutputDeviation> Measurer::compare(const std::vector<Array>& expecte
 }
 
 Measurement Measurer::measure(const Graph& candidate, const std::vector<size_t>& indices) const {
-  Runner floats(float_graph_, samples_.isa);
-  Runner candidates(candidate, samples_.isa);
+  SessionPool floats(float_graph_, samples_.isa, indices.size());
+  SessionPool candidates(candidate, samples_.isa, indices.size());
   std::vector<std::vector<OutputDeviation>> deviations(indices.size());
   std::vector<Proportion> float_top1(thread_count());
   std::vector<Proportion> candidate_top1(thread_count());
@@ -77,23 +77,23 @@ Measurement Measurer::measure(const Graph& candidate, const std::vector<size_t>&
 }
 
 Measurer::Probe Measurer::make_probe(size_t count) const {
-  const std::vector<size_t> indices = spread(samples_.indices, count);
+  const std::vector<size_t> indices = samples_.spread(count);
   Probe probe;
   probe.inputs.resize(indices.size());
   probe.expected.resize(indices.size());
-  Runner runner(float_graph_, samples_.isa);
+  SessionPool sessions(float_graph_, samples_.isa, indices.size());
   parallel_for(indices.size(), [&](size_t i, size_t worker) {
     probe.inputs[i] = samples_.source.load(indices[i]);
-    probe.expected[i] = runner.run(worker, probe.inputs[i]);
+    probe.expected[i] = sessions.run(worker, probe.inputs[i]);
   });
   return probe;
 }
 
 Measurement Measurer::measure(const Graph& candidate, const Probe& probe) const {
-  Runner runner(candidate, samples_.isa);
+  SessionPool sessions(candidate, samples_.isa, probe.inputs.size());
   std::vector<std::vector<OutputDeviation>> deviations(probe.inputs.size());
   parallel_for(deviations.size(), [&](size_t i, size_t worker) {
-    deviations[i] = compare(probe.expected[i], runner.run(worker, probe.inputs[i]));
+    deviations[i] = compare(probe.expected[i], sessions.run(worker, probe.inputs[i]));
   });
   return summarize(deviations);
 }

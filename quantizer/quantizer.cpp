@@ -3,7 +3,6 @@
 #include <cmath>
 
 #include "ir/verifier.h"
-#include "quantizer/calibration/runner.h"
 #include "quantizer/mixed_precision.h"
 #include "quantizer/reshaping/reshaping.h"
 #include "quantizer/scales/range_methods.h"
@@ -120,7 +119,7 @@ QuantizeResult attempt(const Calibration& calibration, const Settings& settings,
 
   const QuantizeOptions& options = settings.options;
   const std::vector<size_t> measured =
-      options.min_sqnr || options.max_drop ? samples.indices : spread(samples.indices, kMeasuredSamples);
+      options.min_sqnr || options.max_drop ? samples.indices : samples.spread(kMeasuredSamples);
   const Measurement measurement = measurer.measure(result.graph, measured);
   result.measured_samples = measured.size();
   for (size_t i = 0; i < result.graph.outputs.size(); ++i)

@@ -3,7 +3,7 @@
 #include <cmath>
 #include <mutex>
 
-#include "quantizer/calibration/runner.h"
+#include "evaluation/running/session_pool.h"
 #include "support/messages.h"
 #include "support/parallel.h"
 
@@ -118,10 +118,10 @@ std::span<Item> part_for(TensorId tensor, const Channels& channels, std::vector<
   return std::span(all).subspan(channels.id(tensor, 0), channels.count(tensor));
 }
 
-void run_sample(Runner& runner, const UsedSamples& samples, size_t position, size_t worker) {
+void run_sample(SessionPool& sessions, const UsedSamples& samples, size_t position, size_t worker) {
   const size_t index = samples.indices[position];
   const std::vector<Array> inputs = samples.source.load(index);
-  within(samples.source.name(index), [&] { runner.run(worker, inputs); });
+  within(samples.source.name(index), [&] { sessions.run(worker, inputs); });
 }
 
 void drop_spoiled(const Graph& graph, UsedSamples& samples,
@@ -162,19 +162,21 @@ void collect_ranges(const Graph& graph, const Channels& channels, UsedSamples& s
     std::optional<TensorId> spoiler;
   };
   std::vector<Findings> of_workers(thread_count());
-  Runner runner(graph, samples.isa, [&](size_t worker, TensorId id, const Array& value) {
-    Findings& found = of_workers[worker];
-    if (channels.count(id) == 0 || found.spoiler) return;
-    if (!find_extremes(value, channels.axis(id), part_for(id, channels, found.ranges)) && must_be_finite[id])
-      found.spoiler = id;
-  });
+  SessionPool sessions(graph, samples.isa, samples.indices.size(),
+                       [&](size_t worker, TensorId id, const Array& value) {
+                         Findings& found = of_workers[worker];
+                         if (channels.count(id) == 0 || found.spoiler) return;
+                         if (!find_extremes(value, channels.axis(id), part_for(id, channels, found.ranges)) &&
+                             must_be_finite[id])
+                           found.spoiler = id;
+                       });
 
   std::vector<std::optional<TensorId>> spoilers(samples.indices.size());
   std::mutex mutex;
   Progress progress("finding ranges", spoilers.size());
   parallel_for(spoilers.size(), [&](size_t position, size_t worker) {
     Findings& found = of_workers[worker] = {std::vector<Range>(channels.total())};
-    run_sample(runner, samples, position, worker);
+    run_sample(sessions, samples, position, worker);
     progress.advance();
     spoilers[position] = found.spoiler;
     if (found.spoiler) return;
@@ -187,14 +189,15 @@ void collect_ranges(const Graph& graph, const Channels& channels, UsedSamples& s
 void collect_histograms(const Graph& graph, const Channels& channels, const UsedSamples& samples,
                         Statistics& statistics) {
   std::vector<std::mutex> mutexes(graph.tensors.size());
-  Runner runner(graph, samples.isa, [&](size_t /*worker*/, TensorId id, const Array& value) {
-    if (channels.count(id) == 0) return;
-    const std::lock_guard lock(mutexes[id]);
-    count_values(value, channels.axis(id), part_for(id, channels, statistics));
-  });
+  SessionPool sessions(graph, samples.isa, samples.indices.size(),
+                       [&](size_t /*worker*/, TensorId id, const Array& value) {
+                         if (channels.count(id) == 0) return;
+                         const std::lock_guard lock(mutexes[id]);
+                         count_values(value, channels.axis(id), part_for(id, channels, statistics));
+                       });
   Progress progress("counting values", samples.indices.size());
   parallel_for(samples.indices.size(), [&](size_t position, size_t worker) {
-    run_sample(runner, samples, position, worker);
+    run_sample(sessions, samples, position, worker);
     progress.advance();
   });
 }
@@ -207,6 +210,12 @@ double ChannelStatistics::mean() const {
 
 double ChannelStatistics::mean_square() const {
   return mean_of([](double value) { return value * value; });
+}
+
+std::vector<size_t> UsedSamples::spread(size_t most) const {
+  std::vector<size_t> chosen = spread_indices(indices.size(), most);
+  for (size_t& position : chosen) position = indices[position];
+  return chosen;
 }
 
 Statistics collect_statistics(const Graph& graph, const Channels& channels, UsedSamples& samples,

@@ -50,6 +50,9 @@ struct UsedSamples {
   const Samples& source;
   std::vector<size_t> indices;
   std::string isa;
+
+  // At most so many of the indices, evenly spaced.
+  std::vector<size_t> spread(size_t most) const;
 };
 
 // Takes two passes: extremes, then histograms. A sample that brings NaN or infinity into a layer is named

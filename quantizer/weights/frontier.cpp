@@ -1,6 +1,6 @@
 #include "quantizer/weights/frontier.h"
 
-#include "quantizer/calibration/runner.h"
+#include "evaluation/running/session_pool.h"
 #include "support/parallel.h"
 
 namespace qport::quantizer {
@@ -58,7 +58,7 @@ void Frontier::advance_to(size_t node) {
   const Segment segment(graph_, uses_, next_node_, node);
   next_node_ = node;
   if (segment.outputs.empty()) return;
-  Runner runner(segment.graph, isa_);
+  SessionPool sessions(segment.graph, isa_, live_.size());
   parallel_for(live_.size(), [&](size_t sample, size_t worker) {
     std::map<TensorId, Array>& live = live_[sample];
     std::vector<Array> inputs;
@@ -67,7 +67,7 @@ void Frontier::advance_to(size_t node) {
           live.at(segment.inputs[i]).in_layout(segment.graph.type(segment.graph.inputs[i].tensor).layout));
     }
     std::erase_if(live, [&](const auto& entry) { return !is_read_from(uses_, entry.first, node); });
-    std::vector<Array> outputs = runner.run(worker, inputs);
+    std::vector<Array> outputs = sessions.run(worker, inputs);
     for (size_t i = 0; i < outputs.size(); ++i) live.emplace(segment.outputs[i], std::move(outputs[i]));
   });
 }

@@ -2,8 +2,8 @@
 
 #include <cmath>
 
+#include "evaluation/running/session_pool.h"
 #include "ir/geometry.h"
-#include "quantizer/calibration/runner.h"
 #include "quantizer/weights/frontier.h"
 #include "quantizer/weights/patches.h"
 #include "quantizer/weights/refit.h"
@@ -28,8 +28,7 @@ struct Subset {
 };
 
 Subset load_subset(const Graph& graph, const UsedSamples& samples, size_t bytes_per_sample) {
-  const std::vector<size_t> indices = spread(
-      samples.indices,
+  const std::vector<size_t> indices = samples.spread(
       std::clamp(kActivationBudget / std::max<size_t>(bytes_per_sample, 1), kFewestSamples, kMostSamples));
   std::vector<std::vector<Array>> loaded(indices.size());
   parallel_for(indices.size(),

@@ -72,7 +72,7 @@ void Stager::stage_pixels(kernels::Input from, int64_t pixels, int64_t channels,
       {source_.storage, staged_, from, to, dense ? 1 : pixels, dense ? pixels * channels : channels});
 }
 
-void Stager::stage(int64_t image, Range rows, Range columns, Range channels, kernels::Output to) const {
+void Stager::stage(int64_t image, Piece rows, Piece columns, Piece channels, kernels::Output to) const {
   const int64_t channel_offset = channels.first * source_.element_bytes;
   const auto copy = [&](int64_t y, int64_t x, int64_t pixels) {
     stage_pixels({source_.pixel(image, y, x) + channel_offset, source_.pixel_pitch}, pixels, channels.count,
@@ -122,7 +122,7 @@ int64_t Sink::sums_pitch(const Panel& panel) const {
   return (dense ? panel.channels : panel.columns) * kernels::kSumBytes;
 }
 
-void Sink::write(kernels::Output sums, int64_t image, Range pixels, Range channels) const {
+void Sink::write(kernels::Output sums, int64_t image, Piece pixels, Piece channels) const {
   const int64_t channel_offset = channels.first * result_.element_bytes;
   for (int64_t pixel = pixels.first; pixel < pixels.end();) {
     const int64_t y = evenly_spaced_ ? 0 : pixel / result_.width;

@@ -79,7 +79,7 @@ PackedFilter pack_for_depthwise(const kernels::KernelSet& kernels, const Convolu
 Step depthwise_step(const Planner& planner, const Convolution& problem,
                     std::shared_ptr<const PackedFilter> filter);
 
-struct Range {
+struct Piece {
   int64_t first;
   int64_t count;
 
@@ -95,7 +95,7 @@ struct Pieces {
   static Pieces of_at_most(int64_t total, int64_t size, int64_t unit = 1);
 
   int64_t count() const { return ceil_div(total, size); }
-  Range operator[](int64_t index) const { return {index * size, std::min(size, total - index * size)}; }
+  Piece operator[](int64_t index) const { return {index * size, std::min(size, total - index * size)}; }
 };
 
 // Tasks for an algorithm that multiplies bands of rows by panels of a filter.
@@ -107,8 +107,8 @@ class BandTasks {
   int64_t band_size() const { return bands_.size; }
 
   int64_t image(int64_t task) const { return task / bands_.count() % images_; }
-  Range band(int64_t task) const { return bands_[task % bands_.count()]; }
-  Range panels(int64_t task) const { return shares_[task / (images_ * bands_.count())]; }
+  Piece band(int64_t task) const { return bands_[task % bands_.count()]; }
+  Piece panels(int64_t task) const { return shares_[task / (images_ * bands_.count())]; }
 
  private:
   int64_t images_;
@@ -122,7 +122,7 @@ class Stager {
   Stager(const kernels::KernelSet& kernels, const View& source, kernels::Storage staged);
 
   // The rows follow each other with no gap.
-  void stage(int64_t image, Range rows, Range columns, Range channels, kernels::Output to) const;
+  void stage(int64_t image, Piece rows, Piece columns, Piece channels, kernels::Output to) const;
 
  private:
   void stage_pixels(kernels::Input from, int64_t pixels, int64_t channels, kernels::Output to) const;
@@ -142,7 +142,7 @@ class Sink {
   // The pitch at which the sums of a panel are best laid out.
   int64_t sums_pitch(const Panel& panel) const;
   // The pixels are counted row by row through the image.
-  void write(kernels::Output sums, int64_t image, Range pixels, Range channels) const;
+  void write(kernels::Output sums, int64_t image, Piece pixels, Piece channels) const;
 
  private:
   Image result_;

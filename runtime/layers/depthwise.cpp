@@ -80,13 +80,13 @@ class DepthwiseStep {
 
   void run(int64_t task, std::byte* workspace) const {
     const auto next = [&](const Pieces& pieces) {
-      const Range piece = pieces[task % pieces.count()];
+      const Piece piece = pieces[task % pieces.count()];
       task /= pieces.count();
       return piece;
     };
-    const Range channels = next(strips_.channels);
-    const Range columns = next(strips_.columns);
-    const Range rows = next(strips_.rows);
+    const Piece channels = next(strips_.channels);
+    const Piece columns = next(strips_.columns);
+    const Piece rows = next(strips_.rows);
     run_strip(task, rows, columns, channels, workspace);
   }
 
@@ -94,7 +94,7 @@ class DepthwiseStep {
   int64_t padded(int64_t channels) const { return round_up(channels, kernel_.block); }
   int64_t pixel_pitch(int64_t channels) const { return padded(channels) * storage_bytes(filter_->staged); }
 
-  void run_strip(int64_t image, Range rows, Range columns, Range channels, std::byte* workspace) const {
+  void run_strip(int64_t image, Piece rows, Piece columns, Piece channels, std::byte* workspace) const {
     const int64_t pitch = pixel_pitch(channels.count);
     const int64_t sums_pitch = padded(channels.count) * kSumBytes;
     const Size2 kernel = problem_.kernel;
@@ -114,10 +114,10 @@ class DepthwiseStep {
         .round_sums = filter_->staged == Storage::F32 && !filter_->float_sums,
 
     };
-    const Range read = {columns.first * problem_.strides.width - problem_.left,
+    const Piece read = {columns.first * problem_.strides.width - problem_.left,
                         problem_.columns_read(columns.count)};
     const int64_t first_inside = std::clamp<int64_t>(0, read.first, read.end());
-    const Range inside = {first_inside,
+    const Piece inside = {first_inside,
                           std::clamp(problem_.source.shape()[3], first_inside, read.end()) - first_inside};
     const auto wrapped = [&](int64_t slot) { return slot < ring_rows_ ? slot : slot - ring_rows_; };
     int64_t oldest = 0;
@@ -127,7 +127,7 @@ class DepthwiseStep {
       const int64_t fresh = y == rows.first ? ring_rows_ : std::min(problem_.strides.height, ring_rows_);
       for (int64_t row = end - fresh; row < end; ++row, oldest = wrapped(oldest + 1)) {
         // The padding at a row's ends is staged once, and stays in the ring.
-        const Range part = y == rows.first ? read : inside;
+        const Piece part = y == rows.first ? read : inside;
         stager_.stage(image, {row, 1}, part, channels,
                       {workspace + ring_ + oldest * ring_pitch_ + (part.first - read.first) * pitch, pitch});
       }

@@ -100,20 +100,20 @@ class GemmStep {
 
   void run(int64_t task, std::byte* workspace) const {
     const int64_t image = tasks_.image(task);
-    const Range rows = tasks_.band(task);
+    const Piece rows = tasks_.band(task);
     const std::byte* band = stager_ ? workspace + band_ : source_.pixel(image, rows.first, 0);
     if (stager_) {
       stager_->stage(image, {rows.first * stride_ - top_, (rows.count - 1) * stride_ + rows_read_}, columns_,
                      {0, source_.channels}, {workspace + band_, pixel_pitch_});
     }
-    const Range pixels = {rows.first * sink_.result().width, rows.count * sink_.result().width};
-    const Range panels = tasks_.panels(task);
+    const Piece pixels = {rows.first * sink_.result().width, rows.count * sink_.result().width};
+    const Piece panels = tasks_.panels(task);
     for (int64_t index = panels.first; index < panels.end(); ++index)
       run_panel(index, band, image, pixels, workspace);
   }
 
  private:
-  void run_panel(int64_t index, const std::byte* band, int64_t image, Range pixels,
+  void run_panel(int64_t index, const std::byte* band, int64_t image, Piece pixels,
                  std::byte* workspace) const {
     const PackedMatrix& matrix = filter_->matrix;
     const Panel& panel = matrix.panels[index];
@@ -199,7 +199,7 @@ class GemmStep {
   int64_t stride_;
   int64_t rows_read_;
   int64_t top_;
-  Range columns_;
+  Piece columns_;
   int64_t pixel_pitch_;
   int64_t group_pitch_;
   std::vector<int64_t> row_offsets_;

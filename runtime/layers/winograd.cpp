@@ -71,9 +71,9 @@ class WinogradStep {
 
   void run(int64_t task, std::byte* workspace) const {
     const int64_t image = tasks_.image(task);
-    const Range band = tasks_.band(task);
+    const Piece band = tasks_.band(task);
     transform_source(image, band, workspace);
-    const Range panels = tasks_.panels(task);
+    const Piece panels = tasks_.panels(task);
     for (int64_t index = panels.first; index < panels.end(); ++index) {
       const Panel& panel = filter_->matrix.panels[index];
       multiply(panel, band.count * tiles_across_, workspace);
@@ -91,7 +91,7 @@ class WinogradStep {
   // The extra line keeps the tiles out of each other's cache sets.
   static int64_t tile_pitch(int64_t point_pitch) { return kPoints * point_pitch + kCacheLine; }
 
-  void transform_source(int64_t image, Range band, std::byte* workspace) const {
+  void transform_source(int64_t image, Piece band, std::byte* workspace) const {
     stager_.stage(image, {band.first * kTile - top_, band.count * kTile + kSide - kTile}, columns_,
                   {0, inputs_}, {workspace + band_, pixel_pitch_});
     const int64_t row_pitch = columns_.count * pixel_pitch_;
@@ -161,7 +161,7 @@ class WinogradStep {
   BandTasks tasks_;
   int64_t top_;
   int64_t tiles_across_;
-  Range columns_;
+  Piece columns_;
   int64_t inputs_;
   int64_t pixel_pitch_;
   int64_t point_pitch_;
