@@ -20,8 +20,8 @@ FunctionFacts Function::facts() const {
     case Leaky: return {"Leaky", Activation, kAll, kAll, 1};
     case HardSigmoid: return {"HardSigmoid", Table, ramp, {0, 1}, slope};
     case Elu: return {"Elu", Table, kAll, kAll, 1};
-    case Gelu: return {"Gelu", Table, {-4, kInfinity}, kSwish, 1};
-    case GeluTanh: return {"GeluTanh", Table, {-4, kInfinity}, kSwish, 1};
+    case Gelu: return {"Gelu", Activation, {-4, kInfinity}, kSwish, 1};
+    case GeluTanh: return {"GeluTanh", Activation, {-4, kInfinity}, kSwish, 1};
     case Mish: return {"Mish", Table, {-8, kInfinity}, kSwish, 1};
     case Softplus: return {"Softplus", Table, kAll, kPositive, 1};
     case Tanh: return {"Tanh", Table, {-6, 6}, {-1, 1}, 1};

@@ -72,6 +72,65 @@ QPORT_INLINE V hard_swish(V x) {
   return x * clamped(x * (1.0F / 6) + 0.5F, 0, 1);
 }
 
+// max(x, 0) - |x| * P(-|x|), where P is the normal distribution, within 6e-7. P(-a) is a polynomial to the
+// power of -16, the form of Abramowitz and Stegun's 7.1.28, fitted for the least largest error.
+// multiply_add(sum, a, b) may be fused where the last bits are free.
+template <class V, class MultiplyAdd>
+QPORT_INLINE V gelu(V x, MultiplyAdd multiply_add) {
+  constexpr float kReach = 12;  // keeps the power finite
+  const V a = at_most(at_least(x, -x), splat<V>(kReach));
+  V power = multiply_add(splat<V>(4.50675407e-5F), splat<V>(6.40818182e-6F), a);
+  power = multiply_add(splat<V>(5.61189163e-5F), power, a);
+  power = multiply_add(splat<V>(3.40293853e-3F), power, a);
+  power = multiply_add(splat<V>(2.20869654e-2F), power, a);
+  power = multiply_add(splat<V>(5.20737214e-2F), power, a);
+  power = multiply_add(splat<V>(1.04427373F), power, a);
+  power *= power;
+  power *= power;
+  power *= power;
+  power *= power;
+  return at_least(x, V{}) - a / power;
+}
+
+template <class V>
+QPORT_INLINE V gelu(V x) {
+  return gelu(
+      x, [](V sum, V a, V b) __attribute__((always_inline)) { return sum + a * b; });
+}
+
+// x / 2 * (1 + tanh(u)) is x * sigmoid(2 * u).
+template <class V>
+QPORT_INLINE V gelu_tanh(V x) {
+  constexpr float kLinear = 1.59576912F;  // 2 * sqrt(2 / pi)
+  constexpr float kCubic = kLinear * 0.044715F;
+  return x * sigmoid(x * (x * x * kCubic + kLinear));
+}
+
+// The three parts of softmax. A masked score of minus infinity gets exactly 0, also when its whole line is
+// masked.
+QPORT_INLINE float softmax_peak(float largest) { return largest == -kInfinity ? 0 : largest; }
+
+// e^x for x <= 0, as a power of two. Its polynomial has the least largest relative error, 1e-7, and is taken
+// in halves, which shortens the chain of dependent operations.
+template <class V>
+QPORT_INLINE V softmax_power(V below_peak) {
+  using Bits = std::conditional_t<std::is_same_v<V, float>, int32_t, decltype(below_peak < V{})>;
+  constexpr float kNegligible =
+      -110;  // the share of anything larger is a normal float, in all but huge lines
+  constexpr int kFractionBits = 23;
+  constexpr float kShifter = 1.5F * (1 << kFractionBits) + 127;  // as in bounded_exp()
+  const V exponent = below_peak * 1.44269504F;
+  const V shifted = exponent + kShifter;
+  const V r = exponent - (shifted - kShifter);
+  const V square = r * r;
+  const V high = (r * 1.32647423e-3F + 9.67151798e-3F) * square + (r * 5.55073376e-2F + 0.24022242F);
+  const V series = high * square + (r * 0.693146978F + 1.0F);
+  const V power = series * __builtin_bit_cast(V, __builtin_bit_cast(Bits, shifted) << kFractionBits);
+  return exponent < kNegligible ? V{} : power;
+}
+
+QPORT_INLINE double softmax_divisor(double total) { return total == 0 ? 1 : total; }
+
 // For a function whose is_activation() holds.
 template <class V>
 QPORT_INLINE V activate(const Function& function, V x) {
@@ -80,6 +139,8 @@ QPORT_INLINE V activate(const Function& function, V x) {
     case FunctionKind::HardSwish: return hard_swish(x);
     case FunctionKind::Sigmoid: return sigmoid(x);
     case FunctionKind::Silu: return silu(x);
+    case FunctionKind::Gelu: return gelu(x);
+    case FunctionKind::GeluTanh: return gelu_tanh(x);
     case FunctionKind::Leaky: return x < 0.0F ? x * function.slope : x;
     default: return x;
   }

@@ -4,6 +4,7 @@
 #include "runtime/kernels/depthwise.h"
 #include "runtime/kernels/elementwise.h"
 #include "runtime/kernels/finish.h"
+#include "runtime/kernels/lines.h"
 #include "runtime/kernels/mat_mul.h"
 #include "runtime/kernels/windows.h"
 #include "runtime/kernels/winograd.h"
@@ -27,6 +28,9 @@ constexpr KernelSet common_set(const char* name) {
           .combine_fixed_point = Elementwise<Isa>::combine_fixed_point,
           .look_up = Elementwise<Isa>::look_up,
           .multiply_matrices = MatrixProduct<Isa>::run,
+          .softmax = Lines<Isa>::softmax,
+          .log_softmax = Lines<Isa>::log_softmax,
+          .normalize = Lines<Isa>::normalize,
           .window_maximum = Windows<Isa>::maximum,
           .window_average = Windows<Isa>::average};
 }

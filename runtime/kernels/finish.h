@@ -12,6 +12,8 @@ class Finish {
   static void run(const FinishCall& call) {
     if (!call.epilogue->exact && call.epilogue->activation.kind == FunctionKind::Silu)
       return inexact_silu(call);
+    if (!call.epilogue->exact && call.epilogue->activation.kind == FunctionKind::Gelu)
+      return inexact_gelu(call);
     with_element(call.epilogue->storage, [&]<class T>(T) QPORT_INLINE_LAMBDA {
       if constexpr (!std::is_same_v<T, float>) {
         if (call.epilogue->form == Epilogue::Form::FixedPoint) return fixed_point<T>(call);
@@ -25,6 +27,8 @@ class Finish {
         case FunctionKind::HardSwish: return real<T, FunctionKind::HardSwish>(call);
         case FunctionKind::Sigmoid: return real<T, FunctionKind::Sigmoid>(call);
         case FunctionKind::Silu: return real<T, FunctionKind::Silu>(call);
+        case FunctionKind::Gelu: return real<T, FunctionKind::Gelu>(call);
+        case FunctionKind::GeluTanh: return real<T, FunctionKind::GeluTanh>(call);
         case FunctionKind::Leaky: return real<T, FunctionKind::Leaky>(call);
         default: return real<T, FunctionKind::Identity>(call);
       }
@@ -145,12 +149,24 @@ class Finish {
     activated<float, FunctionKind::Silu>(call);
   }
 
+  QPORT_INTERLEAVE static void inexact_gelu(const FinishCall& call) {
+    finish_with<float>(call, [](Floats value) QPORT_INLINE_LAMBDA {
+      return gelu(value, [](Floats sum, Floats a, Floats b)
+                             QPORT_INLINE_LAMBDA { return Isa::multiply_add(sum, a, b); });
+    });
+  }
+
   template <class T, FunctionKind kKind>
-  QPORT_INLINE static void activated(const FinishCall call) {
+  QPORT_INLINE static void activated(const FinishCall& call) {
+    Function activation = call.epilogue->activation;
+    activation.kind = kKind;  // known at compile time, which removes the switch from the loop
+    finish_with<T>(call, [&](Floats value) QPORT_INLINE_LAMBDA { return activate(activation, value); });
+  }
+
+  template <class T, class Activation>
+  QPORT_INLINE static void finish_with(const FinishCall call, Activation activation) {
     const Epilogue& epilogue = *call.epilogue;
     const bool float_sums = epilogue.float_sums;
-    Function activation = epilogue.activation;
-    activation.kind = kKind;  // known at compile time, which removes the switch from the loop
     for (int64_t column = 0; column < call.columns; column += Isa::kLanes) {
       const int64_t channel = call.first_channel + column;
       const Floats scale = load<Floats>(epilogue.scales + channel);
@@ -161,13 +177,12 @@ class Finish {
         return value + residual(call.residual.data + row * call.residual.pitch + column * sizeof(T));
       };
       if constexpr (std::is_same_v<T, float>) {
-        each_row<T>(call, column, read,
-                    [&](Floats value) QPORT_INLINE_LAMBDA { return activate(activation, value); });
+        each_row<T>(call, column, read, activation);
       } else {
         const Floats inverse_step = load<Floats>(epilogue.inverse_steps + channel);
         const Rounder round(epilogue, channel);
         each_row<T>(call, column, read, [&](Floats value) QPORT_INLINE_LAMBDA {
-          return round(activate(activation, value) * inverse_step);
+          return round(activation(value) * inverse_step);
         });
       }
     }

@@ -183,6 +183,15 @@ struct MatrixCall {
   int64_t columns;
 };
 
+// Rows of floats, each changed as a whole. The result may be the source.
+struct LinesCall {
+  Input source;
+  Output result;
+  int64_t rows;
+  int64_t length;
+  float epsilon;  // for normalization
+};
+
 // A grid of pixels, reduced to one. A maximum is stored like the source, and an average as real values.
 struct WindowCall {
   Storage storage;
@@ -249,6 +258,9 @@ struct KernelSet {
   // Replaces each value, a whole number, with that entry of the table.
   void (*look_up)(const float* table, float* values, int64_t count) = nullptr;
   void (*multiply_matrices)(const MatrixCall&) = nullptr;
+  void (*softmax)(const LinesCall&) = nullptr;
+  void (*log_softmax)(const LinesCall&) = nullptr;
+  void (*normalize)(const LinesCall&) = nullptr;
   void (*window_maximum)(const WindowCall&) = nullptr;
   void (*window_average)(const WindowCall&) = nullptr;
 };

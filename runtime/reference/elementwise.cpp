@@ -1,7 +1,6 @@
 // Functions of one value, of two, and the choice between two.
 #include <algorithm>
 #include <cmath>
-#include <numbers>
 
 #include "runtime/functions.h"
 #include "runtime/reference/epilogue.h"
@@ -17,14 +16,10 @@ double softplus(double x) { return std::max(x, 0.0) + std::log1p(std::exp(-std::
 // In double precision, so that libm's last bit never reaches the float result.
 double precisely(const Function& function, double x) {
   using enum FunctionKind;
-  constexpr double kGeluCubic = 0.044715;
-  constexpr double kRootOfTwoOverPi = std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
   switch (function.kind) {
     case Clamp: return std::min<double>(std::max<double>(x, function.low), function.high);
     case HardSigmoid: return std::clamp(x * function.slope + function.offset, 0.0, 1.0);
     case Elu: return x < 0 ? function.slope * std::expm1(x) : x;
-    case Gelu: return x / 2 * std::erfc(-x / std::numbers::sqrt2);
-    case GeluTanh: return x / 2 * (1 + std::tanh(kRootOfTwoOverPi * (x + kGeluCubic * x * x * x)));
     case Mish: return x * std::tanh(softplus(x));
     case Softplus: return softplus(x);
     case Tanh: return std::tanh(x);

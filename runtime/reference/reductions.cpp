@@ -1,8 +1,12 @@
-// Operators that look along whole axes. They work in double precision.
+// Operators that look along whole axes. They work in double precision, but for softmax and
+// normalization, which are defined in floats so that vector kernels can equal them.
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <numeric>
 
+#include "runtime/functions.h"
+#include "runtime/line_sums.h"
 #include "runtime/reference/parts.h"
 
 namespace qport::reference {
@@ -38,6 +42,22 @@ Array change_lines(const Array& input, AxisSplit split, const Change& change) {
 double sum(const Line& line) { return std::accumulate(line.begin(), line.end(), 0.0); }
 double sum_of_squares(const Line& line) {
   return std::inner_product(line.begin(), line.end(), line.begin(), 0.0);
+}
+
+// Adds up term(value) in the order of line_sums.h.
+template <class Term>
+double sum_in_floats(const Line& line, const Term& term) {
+  double total = 0;
+  for (int64_t block = 0; block < std::ssize(line); block += kSumBlock) {
+    std::array<float, kPartialSums> sums = {};
+    for (int64_t i = block; i < std::min<int64_t>(block + kSumBlock, std::ssize(line)); ++i)
+      sums[i % kPartialSums] += term(static_cast<float>(line[i]));
+    for (int half = kPartialSums / 2; half > 0; half /= 2) {
+      for (int i = 0; i < half; ++i) sums[i] += sums[i + half];
+    }
+    total += sums[0];
+  }
+  return total;
 }
 
 double reduce_line(ReduceKind kind, const Line& line) {
@@ -92,22 +112,29 @@ Array arg_max(const ArgMax& op, const Array& input, const Shape& shape) {
 
 Array softmax(const Softmax& op, const Array& input) {
   return change_lines(input, split_at(input.shape(), op.axis), [&](Line& line) {
-    const double largest = std::ranges::max(line);
-    double total = 0;
-    for (const double value : line) total += std::exp(value - largest);
-    const double log_total = std::log(total);
-    for (double& value : line)
-      value = op.logarithm ? value - largest - log_total : std::exp(value - largest) / total;
+    float largest = -kInfinity;
+    for (const double value : line) largest = at_least(largest, static_cast<float>(value));
+    const float peak = softmax_peak(largest);
+    const double total =
+        softmax_divisor(sum_in_floats(line, [&](float x) { return softmax_power(x - peak); }));
+    const auto log_total = static_cast<float>(std::log(total));
+    const auto share = static_cast<float>(1 / total);
+    for (double& value : line) {
+      const float below_peak = static_cast<float>(value) - peak;
+      value = op.logarithm ? below_peak - log_total : softmax_power(below_peak) * share;
+    }
   });
 }
 
 Array normalize(const Normalize& op, const Array& input) {
   const AxisSplit split = split_at(input.shape(), op.first_axis);
   return change_lines(input, {split.outer, split.size * split.inner, 1}, [&](Line& line) {
-    const double mean = reduce_line(ReduceKind::Mean, line);
-    for (double& value : line) value -= mean;
-    const double deviation = std::sqrt(sum_of_squares(line) / static_cast<double>(line.size()) + op.epsilon);
-    for (double& value : line) value /= deviation;
+    const double share = 1 / static_cast<double>(line.size());
+    const auto mean = static_cast<float>(sum_in_floats(line, [](float x) { return x; }) * share);
+    const auto variance =
+        static_cast<float>(sum_in_floats(line, [&](float x) { return (x - mean) * (x - mean); }) * share);
+    const float scale = 1 / std::sqrt(variance + op.epsilon);
+    for (double& value : line) value = (static_cast<float>(value) - mean) * scale;
   });
 }
 
@@ -116,7 +143,7 @@ Array lrn(const Lrn& op, const Array& input) {
     const Line original = line;
     for (int64_t channel = 0; channel < std::ssize(line); ++channel) {
       const int64_t first = std::max<int64_t>(channel - (op.size - 1) / 2, 0);
-      const int64_t end = std::min(channel + op.size / 2 + 1, std::ssize(line));
+      const int64_t end = std::min<int64_t>(channel + op.size / 2 + 1, std::ssize(line));
       const double energy = sum_of_squares({original.begin() + first, original.begin() + end});
       line[channel] /= std::pow(op.bias + op.alpha * energy / static_cast<double>(op.size), op.beta);
     }

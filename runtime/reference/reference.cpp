@@ -2,7 +2,9 @@
 
 #include <algorithm>
 
+#include "ir/integer_product.h"
 #include "runtime/reference/parts.h"
+#include "runtime/reference/product.h"
 #include "support/messages.h"
 
 namespace qport::reference {
@@ -68,7 +70,11 @@ Array compute(const Operator& op, const std::vector<Array>& in, const TensorType
                        ? android_mean(typed, in[0], result)
                        : reduce(typed, real(0), shape);
           },
-          [&](const MatMul&) { return mat_mul(real(0), real(1), shape); },
+          [&](const MatMul&) {
+            return is_integer_product(in[0].type(), in[1].type())
+                       ? integer_product(in[0], in[1], result, rounding)
+                       : mat_mul(real(0), real(1), shape);
+          },
           [&](const Unary& typed) { return unary(typed.function, real(0)); },
           [&](const Select&) { return select(real_values(in), shape); },
           [&](const ArgMax& typed) { return arg_max(typed, real(0), shape); },

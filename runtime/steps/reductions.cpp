@@ -1,4 +1,4 @@
-// Operators that look along whole axes. They use the reference's double precision, so that a float tail or
+// Operators that reduce whole axes. They use the reference's double precision, so that a float tail or
 // island gives the same bytes on every path.
 #include <algorithm>
 #include <cmath>
@@ -65,17 +65,6 @@ void change_lines(Planner& planner, const View& from, const View& to, const Chan
 
 using LineFunction = std::function<void(Line)>;
 
-// For an operator whose result has the operand's shape.
-View map_lines(Planner& planner, const Node& node, const std::vector<int64_t>& axes,
-               const LineFunction& change) {
-  const View source = as_floats(planner, planner.view(node.inputs[0]));
-  const View result =
-      planner.allocate(source.type, axes.size() == 1 ? source.order() : plain_order(source.type.rank()));
-  change_lines(planner, with_axes_joined(planner, source, axes), with_axes_joined(planner, result, axes),
-               change);
-  return deliver(planner, result, node.output);
-}
-
 // For an operator that gives one value of the given type for each line.
 View reduce_lines(Planner& planner, const View& source, const std::vector<int64_t>& axes,
                   const TensorType& type, const LineFunction& reduce) {
@@ -124,33 +113,6 @@ std::optional<View> plan_operator(Planner& planner, const Node& node, const ArgM
                         const int64_t index = std::ranges::max_element(line) - line.begin();
                         line[0] = static_cast<double>(last ? std::ssize(line) - 1 - index : index);
                       });
-}
-
-std::optional<View> plan_operator(Planner& planner, const Node& node, const Softmax& op) {
-  if (!on_real_values(planner.graph(), node)) return std::nullopt;
-  return map_lines(planner, node, {op.axis}, [logarithm = op.logarithm](Line line) {
-    const double largest = std::ranges::max(line);
-    double sum = 0;
-    for (double& value : line) {
-      const double power = std::exp(value - largest);
-      sum += power;
-      value = logarithm ? value - largest : power;
-    }
-    const double log_sum = logarithm ? std::log(sum) : 0;
-    for (double& value : line) value = logarithm ? value - log_sum : value / sum;
-  });
-}
-
-std::optional<View> plan_operator(Planner& planner, const Node& node, const Normalize& op) {
-  if (!on_real_values(planner.graph(), node)) return std::nullopt;
-  std::vector<int64_t> axes = plain_order(planner.graph().type(node.output).rank());
-  axes.erase(axes.begin(), axes.begin() + op.first_axis);
-  return map_lines(planner, node, axes, [epsilon = op.epsilon](Line line) {
-    const double centre = mean(line);
-    for (double& value : line) value -= centre;
-    const double deviation = std::sqrt(energy(line) / static_cast<double>(line.size()) + epsilon);
-    for (double& value : line) value /= deviation;
-  });
 }
 
 }  // namespace qport::runtime

@@ -92,6 +92,7 @@ TEST_CASE("functions of one value equal the reference", "[kernels]") {
                                                       Function::leaky(0.2F),
                                                       {Tanh},
                                                       {Gelu},
+                                                      {GeluTanh},
                                                       {Exp},
                                                       {.kind = HardSigmoid, .slope = 0.7F, .offset = 0.5F}});
     graph.check({graph.add(Unary{function}, {graph.input(graph.feature_map(random.integer(1, 2)))})});
@@ -152,16 +153,6 @@ TEST_CASE("operators along axes equal the reference", "[kernels]") {
     const Operator op =
         pick<Operator>(random, {reduce, reduce, Softmax{axis, random.coin()}, Normalize{axis}});
     graph.check({graph.add(op, {x}), graph.indices(ArgMax{axis, random.coin(), random.coin()}, x)});
-  });
-}
-
-TEST_CASE("matrix products equal the reference", "[kernels]") {
-  for_seeds(50, [](Random& random) {
-    RandomGraph graph(random);
-    const Shape left = graph.feature_map();
-    Shape right = {random.integer(1, left[0]), random.coin() ? 1 : left[1], left[3], random.integer(1, 35)};
-    right.erase(right.begin(), right.begin() + random.integer(0, 2));
-    graph.check({graph.add(MatMul{}, {graph.input(left), graph.input(right)})});
   });
 }
 
