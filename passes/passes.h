@@ -29,6 +29,10 @@ void simplify(Graph& graph);
 // read a dequantized source become integer layers with the same scales; the others get float weights.
 void make_layers_integer(Graph& graph);
 
+// The factor that attention gives its queries, keys or scores goes into the layer that made them. What is
+// left is a multiplication by 1.
+void fold_attention_scales(Graph& graph);
+
 // Operators that do nothing, and reshapes or transposes of each other.
 Replacement remove_identities(Rewriter& build, const Node& node);
 // Hard-sigmoid, hard-swish, SiLU, GELU, Mish, clamps and leaky ReLU that were written out in pieces.

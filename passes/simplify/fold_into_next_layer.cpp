@@ -1,4 +1,6 @@
-#include "ir/geometry.h"
+#include <cmath>
+
+#include "passes/projections.h"
 #include "passes/simplify/integer_weights.h"
 #include "passes/simplify/patterns.h"
 
@@ -19,16 +21,27 @@ void for_each_kernel(Array& filter, int64_t groups, const Visitor& visit) {
   }
 }
 
-// A shift reaches every product only if the layer adds no zeros of its own.
-bool reads_only_its_source(const Rewriter& build, const Node& layer) {
-  const ConvBias* conv = layer.as<ConvBias>();
-  if (conv == nullptr) return layer.as<Dense>() != nullptr;
-  if (conv->window.pad_rule == PadRule::Explicit) return conv->window.pads == Pads{};
-  return spatial_size(build.shape(layer.inputs[kFilter])) == Size2{};
+// Padding keeps a shift out of the layer, but not the factor before it: a * x + b is a * (x + b / a).
+std::optional<Affine> factor_past_shift(Rewriter& build, const Affine& shift) {
+  const std::optional<Node> step = sole_producer(build, shift.x);
+  const std::optional<Affine> factor = step ? as_affine(build, *step) : std::nullopt;
+  // Factors that differ by channel even out the channels' ranges, so those are better left.
+  if (!factor || shift.has_scale() || factor->has_shift() || factor->scales.size() != 1 ||
+      !build.producer(factor->x))
+    return std::nullopt;
+  Affine earlier = {.x = factor->x, .axis = shift.axis, .shifts = shift.shifts};
+  for (double& value : earlier.shifts) {
+    value /= factor->scale(0);
+    if (!std::isfinite(static_cast<float>(value))) return std::nullopt;
+  }
+  return Affine{.x = add_affine(build, earlier), .scales = factor->scales};
 }
 
 Replacement with_affine(Rewriter& build, Node layer, const Affine& affine) {
-  if (affine.has_shift() && !reads_only_its_source(build, layer)) return std::nullopt;
+  if (affine.has_shift() && !reads_no_padding(build.graph(), layer)) {
+    const std::optional<Affine> factor = factor_past_shift(build, affine);
+    return factor ? with_affine(build, std::move(layer), *factor) : std::nullopt;
+  }
   Array filter = *build.value(layer.inputs[kFilter]);
   std::vector<double> bias = real_bias(*build.value(layer.inputs[kBias]));
   for_each_kernel(filter, layer_groups(layer.op), [&](int64_t output, int64_t input, std::span<float> taps) {

@@ -23,6 +23,7 @@ void simplify(Graph& graph) {
   };
   verify(graph);
   run_passes(graph, passes, kMostRounds);
+  fold_attention_scales(graph);
   // These would hide a pattern from the others, so they wait until those are done.
   passes.insert(passes.end(), {{"fold_into_next_layer", fold_into_next_layer},
                                {"fuse_binary_clamps", fuse_binary_clamps},
