@@ -18,12 +18,15 @@ namespace qport {
 using TensorId = uint32_t;  // an index into Graph::tensors
 
 // How a tensor relates to one of the source model, so that a report can hold one against the other.
-// Channel c here is gains[c] times the source tensor's channel channels[c], along `axis`.
+// Channel c here is the source tensor's channel channels[c], less offsets[c], times gains[c], along `axis`.
 struct Origin {
   std::string name;               // empty when the source model has no such tensor
   std::vector<float> gains;       // empty when it is not rescaled
   std::vector<int64_t> channels;  // empty when it has all channels in their order
   int64_t axis = 1;
+  std::vector<float> offsets;  // empty when it is not shifted
+
+  bool is_unchanged() const { return gains.empty() && channels.empty() && offsets.empty(); }
   bool operator==(const Origin&) const = default;
 };
 

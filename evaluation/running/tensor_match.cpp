@@ -16,11 +16,9 @@ bool is_comparable(const Tensor& tensor) {
   return real && !tensor.value && !tensor.origin.name.empty() && type.layout.plain() && type.elements() > 0;
 }
 
-bool is_unchanged(const Origin& origin) { return origin.gains.empty() && origin.channels.empty(); }
-
 bool fits_source(const Tensor& tensor, Shape source) {
   const Origin& origin = tensor.origin;
-  if (is_unchanged(origin)) return tensor.type.shape == source;
+  if (origin.is_unchanged()) return tensor.type.shape == source;
   if (origin.axis < 0 || origin.axis >= std::ssize(source)) return false;
   int64_t& channels = source[origin.axis];
   if (std::ranges::any_of(origin.channels,
@@ -30,7 +28,8 @@ bool fits_source(const Tensor& tensor, Shape source) {
   return tensor.type.shape == source && (origin.gains.empty() || std::ssize(origin.gains) == channels);
 }
 
-// Calls visit(first element here, first element in the source, count, gain) for each run of one channel.
+// Calls visit(first element here, first element in the source, count, gain, offset) for each run of one
+// channel.
 template <class Visitor>
 void for_each_channel_run(const Shape& source_shape, const Origin& origin, Visitor visit) {
   const AxisSplit source = split_at(source_shape, origin.axis);
@@ -40,7 +39,8 @@ void for_each_channel_run(const Shape& source_shape, const Origin& origin, Visit
       const int64_t source_channel = origin.channels.empty() ? channel : origin.channels[channel];
       visit((outer * channels + channel) * source.inner,
             (outer * source.size + source_channel) * source.inner, source.inner,
-            origin.gains.empty() ? 1 : origin.gains[channel]);
+            origin.gains.empty() ? 1 : origin.gains[channel],
+            origin.offsets.empty() ? 0 : origin.offsets[channel]);
     }
   }
 }
@@ -51,7 +51,7 @@ std::vector<TensorMatch> match_tensors(const Graph& reference, const Graph& grap
   std::unordered_map<std::string, TensorId> by_name;
   for (TensorId id = 0; id < reference.tensors.size(); ++id) {
     const Tensor& tensor = reference.tensors[id];
-    if (is_comparable(tensor) && is_unchanged(tensor.origin)) by_name[tensor.origin.name] = id;
+    if (is_comparable(tensor) && tensor.origin.is_unchanged()) by_name[tensor.origin.name] = id;
   }
   std::vector<TensorMatch> matches;
   for (size_t node = 0; node < graph.nodes.size(); ++node) {
@@ -67,32 +67,37 @@ std::vector<TensorMatch> match_tensors(const Graph& reference, const Graph& grap
 }
 
 Array from_source(const Array& source, const Origin& origin) {
-  if (is_unchanged(origin)) return source;
+  if (origin.is_unchanged()) return source;
   Shape shape = source.shape();
   if (!origin.channels.empty()) shape[origin.axis] = std::ssize(origin.channels);
   Array result({.shape = shape});
   const std::span<const float> from = source.values<float>();
   const std::span<float> to = result.mutable_values<float>();
-  for_each_channel_run(source.shape(), origin, [&](int64_t here, int64_t there, int64_t count, float gain) {
-    for (int64_t at = 0; at < count; ++at) to[here + at] = from[there + at] * gain;
-  });
+  for_each_channel_run(source.shape(), origin,
+                       [&](int64_t here, int64_t there, int64_t count, float gain, float offset) {
+                         for (int64_t at = 0; at < count; ++at)
+                           to[here + at] = (from[there + at] - offset) * gain;
+                       });
   return result;
 }
 
 Array replacement_values(const Array& values, const Origin& origin, const Shape& source_shape) {
   Array reals = dequantize(values);
-  if (is_unchanged(origin)) return reals;
+  if (origin.is_unchanged()) return reals;
   Array result({.shape = source_shape});
   const std::span<const float> from = reals.values<float>();
   const std::span<float> to = result.mutable_values<float>();
-  for_each_channel_run(source_shape, origin, [&](int64_t here, int64_t there, int64_t count, float gain) {
-    for (int64_t at = 0; at < count; ++at) to[there + at] = from[here + at] / gain;
-  });
+  for_each_channel_run(source_shape, origin,
+                       [&](int64_t here, int64_t there, int64_t count, float gain, float offset) {
+                         for (int64_t at = 0; at < count; ++at)
+                           to[there + at] = from[here + at] / gain + offset;
+                       });
   return result;
 }
 
 Array without_gains(const Array& values, const Origin& origin) {
-  return replacement_values(values, {.gains = origin.gains, .axis = origin.axis}, values.shape());
+  return replacement_values(values, {.gains = origin.gains, .axis = origin.axis, .offsets = origin.offsets},
+                            values.shape());
 }
 
 Graph cut_at_matches(Graph graph, const std::vector<TensorMatch>& matches) {

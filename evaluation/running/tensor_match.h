@@ -19,7 +19,7 @@ std::vector<TensorMatch> match_tensors(const Graph& reference, const Graph& grap
 // The values that a tensor of this origin would hold if nothing were rounded, given the source's.
 Array from_source(const Array& source, const Origin& origin);
 
-// Divides the gains out again. The tensor keeps its own channels.
+// Undoes the gains and offsets. The tensor keeps its own channels.
 Array without_gains(const Array& values, const Origin& origin);
 
 // The graph with every match cut open. Its inputs gain one for each match, which stands in for that tensor

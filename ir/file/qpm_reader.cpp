@@ -113,14 +113,15 @@ class Reader {
   }
 
   Tensor read(const file::Tensor& stored) {
-    Tensor tensor = {.name = read(stored.name()),
-                     .type = {checked_enum(stored.dtype(), DataType::QS32),
-                              read(stored.shape()),
-                              {stored.scale(), read(stored.factors()), read(stored.zero_points()),
-                               stored.quantization_axis()},
-                              read_layout(stored.layout())},
-                     .origin = {read(stored.origin_name()), read(stored.origin_gains()),
-                                read(stored.origin_channels()), stored.origin_axis()}};
+    Tensor tensor = {
+        .name = read(stored.name()),
+        .type = {checked_enum(stored.dtype(), DataType::QS32),
+                 read(stored.shape()),
+                 {stored.scale(), read(stored.factors()), read(stored.zero_points()),
+                  stored.quantization_axis()},
+                 read_layout(stored.layout())},
+        .origin = {read(stored.origin_name()), read(stored.origin_gains()), read(stored.origin_channels()),
+                   stored.origin_axis(), read(stored.origin_offsets())}};
     if (stored.data() != nullptr) {
       tensor.value =
           within(text("tensor '{}'", tensor.name), [&] { return read_data(tensor.type, *stored.data()); });

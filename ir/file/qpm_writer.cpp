@@ -50,9 +50,10 @@ Offset<file::Tensor> write(FlatBufferBuilder& out, const Tensor& tensor) {
   const auto origin = out.CreateSharedString(tensor.origin.name);
   const auto gains = vector_or_absent(out, tensor.origin.gains);
   const auto channels = vector_or_absent(out, tensor.origin.channels);
+  const auto offsets = vector_or_absent(out, tensor.origin.offsets);
   return file::CreateTensor(out, name, static_cast<uint8_t>(type.dtype), shape, type.quant.scale, factors,
                             zero_points, type.quant.axis, layout, data, origin, gains, channels,
-                            tensor.origin.axis);
+                            tensor.origin.axis, offsets);
 }
 
 Offset<file::Attribute> write(FlatBufferBuilder& out, const Attribute& attribute) {
@@ -125,8 +126,8 @@ size_t room_for(const Graph& graph) {
   for (const Tensor& tensor : graph.tensors) {
     const Quantization& quant = tensor.type.quant;
     const Origin& origin = tensor.origin;
-    const size_t numbers =
-        quant.factors.size() + quant.zero_points.size() + origin.gains.size() + origin.channels.size();
+    const size_t numbers = quant.factors.size() + quant.zero_points.size() + origin.gains.size() +
+                           origin.offsets.size() + origin.channels.size();
     bytes += kPerItem + tensor.name.size() + origin.name.size() + numbers * sizeof(int64_t);
   }
   for (const Node& node : graph.nodes)
