@@ -1,0 +1,80 @@
+// Each target's accuracy, under its real rules, held to half a decibel either way. A figure that falls is a
+// loss. One that rises must be entered too, or it could be lost again unnoticed.
+#include <catch2/catch.hpp>
+
+#include "evaluation/sample_set.h"
+#include "formats/formats.h"
+#include "test/quantizer/uneven_nets.h"
+
+namespace qport::test {
+namespace {
+
+struct Pin {
+  std::string_view target;
+  std::string_view model;
+  double sqnr_db;
+  QuantizeOptions options = {};
+};
+
+// A failure shows the figure to enter.
+const Pin kPins[] = {
+    // clang-format off
+    {"native", "demo", 45.4},
+    {"native", "mobilenet", 43.1},
+    {"native", "detector", 35.5},
+    {"native", "excited", 35.1},
+    {"native", "convnext", 33.9},
+    {"nnapi", "demo", 40.2},
+    {"nnapi", "mobilenet", 37.6},
+    {"nnapi", "detector", 16.7},
+    {"nnapi", "excited", 16.2},
+    {"nnapi", "convnext", 20.6},
+    {"hiai", "demo", 44.8},
+    {"hiai", "mobilenet", 41.4},
+    {"hiai", "detector", 33.7},
+    {"hiai", "excited", 34.4},
+    {"hiai", "convnext", 33.6},
+    {"onnx", "demo", 45.4},
+    {"onnx", "mobilenet", 43.1},
+    {"onnx", "detector", 35.5},
+    {"onnx", "excited", 35.1},
+    {"onnx", "convnext", 33.9},
+    {"native", "mobilenet", 43.6, {.fast = true}},
+    {"native", "detector", 23.7, {.weights = DataType::QS4}},
+    {"native", "detector", 15.7, {.activations = DataType::QS4}},
+    {"native", "mobilenet", 41.1, {.per_tensor = true}},
+    // clang-format on
+};
+
+double demo_sqnr(const Pin& pin) {
+  const Graph model = open_model(source_path("data/fashion/model.onnx")).graph;
+  const auto samples_in = [&](const char* folder) {
+    return SampleSet(model, {{source_path(folder).string()}, {.mean = {0}, .deviation = {255}}});
+  };
+  const Graph quantized = quantized_for(pin.target, model, samples_in("data/fashion/calib"), pin.options);
+  return sqnr_on(samples_in("data/fashion/eval"), model, quantized);
+}
+
+double seeded_sqnr(const Pin& pin) {
+  const UnevenNet net(pin.model);
+  return net.unseen_sqnr(quantized_for(pin.target, net.graph, net.samples(), pin.options));
+}
+
+TEST_CASE("each target keeps its pinned accuracy", "[pins]") {
+  for (const Pin& pin : kPins) {
+    const double figure = pin.model == "demo" ? demo_sqnr(pin) : seeded_sqnr(pin);
+    INFO(text("row {}: {} on {} gives {:.1f}", &pin - kPins, pin.target, pin.model, figure));
+    CHECK(figure == Approx(pin.sqnr_db).margin(0.5));
+  }
+}
+
+TEST_CASE("every target has pins") {
+  for (const Format& format : all_formats()) {
+    if (!format.target) continue;
+    CAPTURE(format.target->name);
+    CHECK(std::ranges::count(kPins, format.target->name, &Pin::target) > 0);
+  }
+}
+
+}  // namespace
+}  // namespace qport::test
