@@ -87,24 +87,6 @@ int64_t scaled_size(int64_t input, float factor) {
   return static_cast<int64_t>(size);
 }
 
-double source_position(const Resize& resize, int64_t index, int64_t input, int64_t output, float factor) {
-  const auto in = static_cast<double>(input);
-  const auto out = static_cast<double>(output);
-  const auto at = static_cast<double>(index);
-  // With a size, multiplying first keeps ties exact. A factor is a float, and frameworks divide by it as one.
-  const auto unscaled = [&](double position) -> double {
-    return resize.size ? position * in / out : static_cast<float>(position) / factor;
-  };
-  switch (resize.coordinates) {
-    case CoordinateRule::HalfPixel: return unscaled(at + 0.5) - 0.5;
-    case CoordinateRule::PytorchHalfPixel: return output > 1 ? unscaled(at + 0.5) - 0.5 : 0;
-    case CoordinateRule::AlignCorners: return output > 1 ? at * (in - 1) / (out - 1) : 0;
-    case CoordinateRule::CentredUnshifted: return unscaled(at + 0.5);
-    case CoordinateRule::Asymmetric: break;
-  }
-  return unscaled(at);
-}
-
 double nearest_cell(NearestRule rule, double position) {
   switch (rule) {
     case NearestRule::Ceil: return std::ceil(position);
@@ -118,14 +100,35 @@ double nearest_cell(NearestRule rule, double position) {
 std::vector<ResizeTap> axis_taps(const Resize& resize, int64_t input, int64_t output, float factor) {
   std::vector<ResizeTap> taps;
   for (int64_t i = 0; i < output; ++i) {
-    double position =
-        std::clamp(source_position(resize, i, input, output, factor), 0.0, static_cast<double>(input - 1));
+    double position = std::clamp(resize_source_position(resize, i, input, output, factor), 0.0,
+                                 static_cast<double>(input - 1));
     if (resize.mode == ResizeMode::Nearest) position = nearest_cell(resize.nearest, position);
     const double low = std::floor(position);
     taps.push_back({static_cast<int64_t>(low), static_cast<int64_t>(std::ceil(position)),
                     static_cast<float>(position - low)});
   }
   return taps;
+}
+
+struct GridNeighbour {
+  int64_t cell;
+  float weight;
+};
+
+std::array<GridNeighbour, 2> grid_neighbours(const GridSample& sample, int64_t cells, float coordinate) {
+  const auto size = static_cast<float>(cells);
+  float position =
+      sample.align_corners ? (coordinate + 1) / 2 * (size - 1) : ((coordinate + 1) * size - 1) / 2;
+  if (std::isnan(position)) return {{{0, position}, {0, 0}}};
+  const float margin = sample.repeats_edge ? 0 : 1;
+  position = std::clamp(position, -margin, size - 1 + margin);
+  if (sample.mode == ResizeMode::Nearest) position = std::nearbyint(position);
+  const float whole = std::floor(position);
+  const auto neighbour = [&](int64_t cell, float weight) {
+    return cell >= 0 && cell < cells ? GridNeighbour{cell, weight} : GridNeighbour{0, 0};
+  };
+  const auto low = static_cast<int64_t>(whole);
+  return {neighbour(low, 1 - (position - whole)), neighbour(low + 1, position - whole)};
 }
 
 SliceRange slice_range(int64_t start, int64_t end, int64_t step, int64_t size) {
@@ -160,6 +163,25 @@ PoolSpans pool_spans(const AdaptivePool& pool, Size2 input) {
   return {adaptive_spans(input.height, pool.size.height), adaptive_spans(input.width, pool.size.width)};
 }
 
+double resize_source_position(const Resize& resize, int64_t index, int64_t input, int64_t output,
+                              float factor) {
+  const auto in = static_cast<double>(input);
+  const auto out = static_cast<double>(output);
+  const auto at = static_cast<double>(index);
+  // With a size, multiplying first keeps ties exact. A factor is a float, and frameworks divide by it as one.
+  const auto unscaled = [&](double position) -> double {
+    return resize.size ? position * in / out : static_cast<float>(position) / factor;
+  };
+  switch (resize.coordinates) {
+    case CoordinateRule::HalfPixel: return unscaled(at + 0.5) - 0.5;
+    case CoordinateRule::PytorchHalfPixel: return output > 1 ? unscaled(at + 0.5) - 0.5 : 0;
+    case CoordinateRule::AlignCorners: return output > 1 ? at * (in - 1) / (out - 1) : 0;
+    case CoordinateRule::CentredUnshifted: return unscaled(at + 0.5);
+    case CoordinateRule::Asymmetric: break;
+  }
+  return unscaled(at);
+}
+
 Size2 resize_output_size(const Resize& resize, Size2 input) {
   if (resize.size) return *resize.size;
   return {scaled_size(input.height, resize.height_factor), scaled_size(input.width, resize.width_factor)};
@@ -169,6 +191,15 @@ ResizeTaps resize_taps(const Resize& resize, Size2 input) {
   const Size2 output = resize_output_size(resize, input);
   return {axis_taps(resize, input.height, output.height, resize.height_factor),
           axis_taps(resize, input.width, output.width, resize.width_factor)};
+}
+
+GridTaps grid_taps(const GridSample& sample, Size2 input, float x, float y) {
+  const auto [left, right] = grid_neighbours(sample, input.width, x);
+  const auto [upper, lower] = grid_neighbours(sample, input.height, y);
+  const auto tap = [](GridNeighbour row, GridNeighbour column) {
+    return GridTap{row.cell, column.cell, row.weight * column.weight};
+  };
+  return {tap(upper, left), tap(upper, right), tap(lower, left), tap(lower, right)};
 }
 
 std::vector<SliceRange> resolve_slice(const Slice& slice, const Shape& input) {

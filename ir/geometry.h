@@ -1,6 +1,7 @@
 // Which input cells each output cell reads. Shape rules, kernels and exporters all ask here.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <vector>
 
@@ -48,6 +49,18 @@ struct ResizeTaps {
 };
 Size2 resize_output_size(const Resize& resize, Size2 input);
 ResizeTaps resize_taps(const Resize& resize, Size2 input);
+// Where an output cell lies among the input's along one axis, which may be outside them.
+double resize_source_position(const Resize& resize, int64_t index, int64_t input, int64_t output,
+                              float factor);
+
+// A sample is the sum of cell * weight over its taps. Those of weight 0 are left out.
+struct GridTap {
+  int64_t row;
+  int64_t column;
+  float weight;
+};
+using GridTaps = std::array<GridTap, 4>;
+GridTaps grid_taps(const GridSample& sample, Size2 input, float x, float y);
 
 // The input cells start, start + step, ... along one axis.
 struct SliceRange {

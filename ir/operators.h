@@ -10,6 +10,7 @@
 
 #include "ir/operators/arithmetic.h"
 #include "ir/operators/movement.h"
+#include "ir/operators/recurrent.h"
 #include "ir/operators/spatial.h"
 
 namespace qport {
@@ -17,7 +18,7 @@ namespace qport {
 using Operator =
     std::variant<ConvBias, Deconv, Dense, MatMul, Pool, AdaptivePool, Unary, Binary, Select, Reduce, ArgMax,
                  Softmax, Normalize, Lrn, Resize, Reshape, Transpose, Concat, Slice, Pad, Gather, Tile,
-                 DepthToSpace, SpaceToDepth, ChannelShuffle, Convert, Relayout>;
+                 DepthToSpace, SpaceToDepth, ChannelShuffle, Convert, Relayout, TopK, GridSample, Recurrent>;
 
 OperatorFacts facts_of(const Operator& op);
 inline std::string_view operator_name(const Operator& op) { return facts_of(op).name; }

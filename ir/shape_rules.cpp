@@ -147,6 +147,37 @@ Shape shape_of(const Resize& op, Operands in) {
   return resized(map, resize_output_size(op, spatial_size(map)));
 }
 
+Shape shape_of(const GridSample& /*op*/, Operands in) {
+  expect_operands(in, 2);
+  const Shape& map = feature_map(in[0].shape);
+  const Shape& grid = in[1].shape;
+  require(grid.size() == 4 && grid[0] == map[0] && grid[3] == 2, "the grid {} is not [{}, height, width, 2]",
+          to_string(grid), map[0]);
+  return {map[0], map[1], grid[1], grid[2]};
+}
+
+Shape shape_of(const Recurrent& op, Operands in) {
+  const bool has_cell = op.cell == RecurrentCell::Lstm;
+  expect_operands(in, has_cell ? kFirstCell + 1 : kFirstCell);
+  require(has_cell || !op.gives_last_cell, "only an LSTM has a cell");
+  const Shape& sequence = in[kSequence].shape;
+  const Shape& filter = in[kStateFilter].shape;
+  require(
+      sequence.size() == 3 && filter.size() == 2 && element_count(sequence) > 0 && element_count(filter) > 0,
+      "it needs a sequence of rank 3 and a state filter of rank 2, neither empty, but has {} and {}",
+      to_string(sequence), to_string(filter));
+  const int64_t hidden = filter[1];
+  const int64_t width = op.gates() * hidden;
+  const Shape state = {sequence[1], hidden};
+  const Shape expected[] = {sequence, {width, sequence[2]}, {width, hidden}, {2 * width}, state, state};
+  for (size_t operand = 0; operand < in.size(); ++operand) {
+    require(in[operand].shape == expected[operand], "operand {} is {}, but must be {}", operand,
+            to_string(in[operand].shape), to_string(expected[operand]));
+  }
+  check_type({.shape = {sequence[0], sequence[1], width}});  // the gates of all steps are held at once
+  return {op.gives_last_cell ? 1 : sequence[0], sequence[1], hidden};
+}
+
 Shape shape_of(const Unary& /*op*/, Operands in) { return only_operand(in); }
 Shape shape_of(const Convert& /*op*/, Operands in) { return only_operand(in); }
 Shape shape_of(const Relayout& /*op*/, Operands in) { return only_operand(in); }
@@ -166,6 +197,14 @@ Shape shape_of(const Reduce& op, Operands in) { return reduced(only_operand(in),
 Shape shape_of(const ArgMax& op, Operands in) {
   Shape result = reduced(only_operand(in), {op.axis}, op.keep_dims);
   require(in[0].shape[op.axis] > 0, "axis {} is empty", op.axis);
+  return result;
+}
+
+Shape shape_of(const TopK& op, Operands in) {
+  Shape result = only_operand(in);
+  check_axis(op.axis, result);
+  check_range("the count", {op.count}, 0, result[op.axis]);
+  result[op.axis] = op.count;
   return result;
 }
 
@@ -318,8 +357,8 @@ TensorType infer_type(const Operator& op, std::span<const TensorType> inputs) {
     require(other.dtype == first.dtype || (is_real(first) && is_real(other)), "it mixes {} and {} operands",
             info(first.dtype).name, info(other.dtype).name);
   }
-  require(is_real(first) || facts.takes != Takes::Reals, "it needs real operands, not {}",
-          info(first.dtype).name);
+  require(is_real(first) || (facts.takes != Takes::Reals && facts.takes != Takes::RealsAndCoordinates),
+          "it needs real operands, not {}", info(first.dtype).name);
 
   const bool shared =
       std::ranges::all_of(values, [&](const TensorType& other) { return same_encoding(first, other); });

@@ -140,6 +140,10 @@ void verify_node(const Graph& graph, const Node& node) {
             activation->low, activation->high);
   }
   if (is_layer(node.op)) verify_layer(graph, node);
+  if (node.as<Recurrent>() != nullptr) {
+    for (const RecurrentInput operand : {kSequenceFilter, kStateFilter, kGateBiases})
+      require(graph.constant(node.inputs[operand]) != nullptr, "its filters and biases must be constants");
+  }
   if (is_pool(node.op)) verify_channel_axis("source", graph.type(node.inputs[0]), 1);
   const Array* indices = node.as<Gather>() != nullptr ? graph.constant(node.inputs[1]) : nullptr;
   if (indices != nullptr) {

@@ -102,6 +102,14 @@ std::vector<float> Importer::known_floats(TensorId id, std::string_view role) {
   return {values.begin(), values.end()};
 }
 
+std::optional<Node> Importer::producer(TensorId id) {
+  fold();
+  // Nodes and their results are added together, so the results' numbers ascend.
+  const std::vector<Node>& nodes = graph().nodes;
+  const auto found = std::ranges::lower_bound(nodes, id, {}, &Node::output);
+  return found != nodes.end() && found->output == id ? std::optional(*found) : std::nullopt;
+}
+
 TensorId Importer::integers(const std::vector<int64_t>& values, DataType dtype) {
   return constant(Array::integers({.dtype = dtype, .shape = {std::ssize(values)}}, values));
 }

@@ -38,6 +38,9 @@ class Importer : public Builder {
   std::vector<int64_t> known_integers(TensorId id, std::string_view role);
   std::vector<float> known_floats(TensorId id, std::string_view role);
 
+  // The node that computes the tensor, unless it is an input or a constant.
+  std::optional<Node> producer(TensorId id);
+
   // A constant of rank 1.
   TensorId integers(const std::vector<int64_t>& values, DataType dtype = DataType::I64);
 

@@ -52,7 +52,11 @@ TensorId batch_norm(Importer& build, TensorId x, const ScaleAndShift& learned, T
   const TensorId scaled_mean = build.binary(BinaryKind::Mul, mean, scale);
   const TensorId shift = build.binary(BinaryKind::Sub, learned.shift.value_or(build.scalar(0)), scaled_mean);
 
-  const int64_t channels = build.shape(x)[normalize_axis(channel_axis, build.rank(x))];
+  const Shape shape = build.shape(x);
+  if (shape.size() > 2 && build.shape(shift) == Shape(shape.begin() + 1, shape.end())) {
+    return scale_and_shift(build, x, {scale, shift}, std::identity{});
+  }
+  const int64_t channels = shape[normalize_axis(channel_axis, build.rank(x))];
   require(build.type(shift).elements() == channels, "it has statistics for {} channels, but its input has {}",
           build.type(shift).elements(), channels);
   return scale_and_shift(build, x, {scale, shift}, [&](TensorId values) {

@@ -1,6 +1,9 @@
+#include <array>
 #include <numeric>
 
 #include "converter/common/lowerings.h"
+#include "ir/geometry.h"
+#include "ir/shape_rules.h"
 #include "support/messages.h"
 
 namespace qport::lower {
@@ -31,13 +34,52 @@ TensorId add_layer(Importer& build, const Operator& op, TensorId source, TensorI
   return build.add(op, {source, filter, *bias});
 }
 
+// What each tap of a window reads along one axis, joined along the channels with the first tap first.
+TensorId shifted_copies(Importer& build, TensorId x, int64_t axis, int64_t taps, int64_t dilation,
+                        int64_t stride) {
+  const int64_t starts = build.shape(x)[axis] - dilated_extent(taps, dilation) + 1;
+  std::vector<TensorId> copies;
+  for (int64_t tap = 0; tap < taps; ++tap) {
+    copies.push_back(build.add(Slice{{axis}, {tap * dilation}, {tap * dilation + starts}, {stride}}, {x}));
+  }
+  return build.add(Concat{1}, copies);
+}
+
+// A layer's filter is a constant, so this multiplies the filter with the source's patches (im2col).
+TensorId correlation(Importer& build, const ConvBias& op, TensorId source, TensorId filter) {
+  const Shape from = build.shape(source);
+  const Shape weights = build.shape(filter);
+  const Shape to =
+      infer_type(op, std::array{build.type(source), build.type(filter), TensorType{.shape = {weights[0]}}})
+          .shape;
+  const Window& window = op.window;
+  const Pads pads = resolve_pads(window, spatial_size(from), spatial_size(weights));
+  TensorId patches = build.add(Pad{{0, 0, pads.top, pads.left}, {0, 0, pads.bottom, pads.right}}, {source});
+  const Size2 padded = spatial_size(build.shape(patches));
+  patches = build.reshape(patches, {from[0] * op.groups, weights[1], padded.height, padded.width});
+  patches = shifted_copies(build, patches, 3, weights[3], window.dilations.width, window.strides.width);
+  patches = shifted_copies(build, patches, 2, weights[2], window.dilations.height, window.strides.height);
+  patches = build.reshape(patches, {from[0], op.groups, Reshape::kRemaining, to[2] * to[3]});
+  const TensorId rows = build.reshape(build.transpose(filter, {0, 2, 3, 1}),
+                                      {1, op.groups, weights[0] / op.groups, Reshape::kRemaining});
+  return build.reshape(build.add(MatMul{}, {rows, patches}), to);
+}
+
 }  // namespace
 
 TensorId convolution(Importer& build, const ConvBias& op, TensorId source, TensorId filter, OptionalId bias) {
   require(build.rank(source) == build.rank(filter), "the source {} and the filter {} differ in rank",
           to_string(build.shape(source)), to_string(build.shape(filter)));
   const TensorId map = as_feature_map(build, source);
-  return with_rank_of(build, add_layer(build, op, map, as_feature_map(build, filter), bias), source);
+  filter = as_feature_map(build, filter);
+  const bool is_stored = build.is_constant(filter);
+  if (is_stored && (!bias || build.is_constant(*bias))) {
+    return with_rank_of(build, add_layer(build, op, map, filter, bias), source);
+  }
+  TensorId result =
+      is_stored ? add_layer(build, op, map, filter, std::nullopt) : correlation(build, op, map, filter);
+  if (bias) result = build.binary(BinaryKind::Add, result, along_axis(build, *bias, 1, 4));
+  return with_rank_of(build, result, source);
 }
 
 TensorId deconvolution(Importer& build, const Deconv& op, TensorId source, TensorId filter, OptionalId bias) {

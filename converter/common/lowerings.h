@@ -2,6 +2,7 @@
 #pragma once
 
 #include <optional>
+#include <string>
 #include <vector>
 
 #include "converter/common/importer.h"
@@ -12,7 +13,7 @@ using OptionalId = std::optional<TensorId>;
 
 // Layers. A source of rank 3 is 1-D: it runs with a height of 1, so the window describes it as its width.
 
-// Filter [O, I / groups, ...].
+// Filter [O, I / groups, ...]. One that is computed, as in a tracker, makes it a MatMul.
 TensorId convolution(Importer& build, const ConvBias& op, TensorId source, TensorId filter, OptionalId bias);
 // Filter [I, O / groups, ...], as ONNX and Paddle store it.
 TensorId deconvolution(Importer& build, const Deconv& op, TensorId source, TensorId filter, OptionalId bias);
@@ -24,6 +25,57 @@ TensorId matmul(Importer& build, TensorId a, TensorId b);
 // Filter [O, I]. Unlike an Add, this bias keeps a quantization of its own.
 TensorId dense(Importer& build, TensorId source, TensorId filter, OptionalId bias);
 TensorId swap_last_axes(Importer& build, TensorId x);
+// NumPy's einsum, without diagonals.
+TensorId einsum(Importer& build, const std::string& equation, const std::vector<TensorId>& operands);
+
+// A filter for resizing that the IR's Resize does not have.
+struct Resampling {
+  std::optional<float> cubic;     // the kernel's coefficient; without one the filter is linear
+  bool antialias = false;         // the filter widens as the map shrinks
+  bool excludes_outside = false;  // otherwise the edge repeats
+};
+// Resizes an NCHW map to the size and by the coordinate rule of `op`.
+TensorId resample(Importer& build, const Resampling& filter, const Resize& op, TensorId x);
+
+// Recurrent layers.
+
+// One direction of a layer, with the operands of a Recurrent. Those that are absent are zeros.
+struct RecurrentPass {
+  bool backwards = false;
+  TensorId source_filter = 0;
+  TensorId state_filter = 0;
+  OptionalId biases;
+  OptionalId first_state;
+  OptionalId first_cell;
+};
+struct RecurrentResults {
+  TensorId sequence = 0;     // [steps, batch, passes * hidden]
+  TensorId last_states = 0;  // [passes, batch, hidden]
+  OptionalId last_cells;     // the same, of an LSTM
+};
+RecurrentResults recurrent(Importer& build, RecurrentCell cell, TensorId source,
+                           const std::vector<RecurrentPass>& passes);
+// Refuses lengths that would end a sequence early.
+void require_whole_sequences(Importer& build, TensorId source, OptionalId lengths);
+// x[index]
+TensorId entry_at(Importer& build, TensorId x, int64_t index);
+
+// Indices, which may be computed, and may count from the back.
+
+// Counts an index from the front, or refuses it.
+int64_t cell_at(int64_t index, int64_t size);
+// NumPy's take_along_axis.
+TensorId gather_elements(Importer& build, TensorId data, TensorId indices, int64_t axis);
+// The last axis of the indices holds a position in the axes of the data that follow the batch axes.
+TensorId gather_nd(Importer& build, TensorId data, TensorId indices, int64_t batch_axes = 0);
+
+struct Ranking {
+  TensorId values;
+  TensorId indices;
+};
+Ranking top_k(Importer& build, const TopK& op, TensorId x);
+// If it reflects, the map is mirrored at its edges.
+TensorId grid_sample(Importer& build, GridSample op, TensorId source, TensorId grid, bool reflects);
 
 // Arithmetic.
 
@@ -41,6 +93,7 @@ struct ScaleAndShift {
   OptionalId shift;
 };
 
+// The statistics have a value for each channel, or for each element of a sample.
 TensorId batch_norm(Importer& build, TensorId x, const ScaleAndShift& learned, TensorId mean,
                     TensorId variance, float epsilon, int64_t channel_axis = 1);
 // Scale and shift have one value per channel, or per group. Instance norm has a group for each channel.

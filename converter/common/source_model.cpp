@@ -191,13 +191,21 @@ class Conversion {
     }
   }
 
-  // Worth cutting at are the real-valued tensors that were computed from the inputs.
+  // Worth cutting at is what was computed from the inputs, whole numbers such as a detector's classes
+  // included. A mask only repeats what its scores say.
   void offer_cut(const std::string& name) {
     if (!build_.is_defined(name) || missing_.contains(name) || inputs_.contains(name)) return;
-    if (!offered_.insert(name).second) return;
     const TensorId id = build_.tensor(name);
-    const bool real = build_.dtype(id) == DataType::F32 || is_quantized(build_.dtype(id));
-    if (real && !build_.is_constant(id)) cuts_.push_back(name);
+    if (offered_.insert(name).second && !build_.is_constant(id) && !is_mask(id)) cuts_.push_back(name);
+  }
+
+  bool is_mask(TensorId id) {
+    for (std::optional<Node> node; build_.dtype(id) == DataType::I32; id = node->inputs[0]) {
+      node = build_.producer(id);
+      if (!node || node->as<Select>()) break;
+      if (facts_of(node->op).gives == Gives::Truth) return true;
+    }
+    return false;
   }
 
   std::string explanation() const {

@@ -3,6 +3,7 @@
 #include <unordered_set>
 
 #include "converter/converter.h"
+#include "converter/onnx/dynamic_quantization.h"
 #include "converter/onnx/model.h"
 #include "converter/onnx/operators.h"
 #include "support/messages.h"
@@ -70,11 +71,18 @@ std::vector<SourceNode> in_running_order(std::vector<SourceNode> nodes) {
   return sorted;
 }
 
+void refuse_blocked_layout(Importer& /*build*/) {
+  refuse(
+      "ONNX Runtime has rearranged this model for one processor; use the original, or save it with "
+      "ORT_ENABLE_EXTENDED instead of ORT_ENABLE_ALL");
+}
+
 SourceModel source_model(onnx_import::Model& model) {
   std::vector<SourceNode> nodes;
   for (NodeRecord& record : model.graph.nodes) {
     SourceNode& node =
         nodes.emplace_back(SourceNode{record.name, record.type, tensors_read(record), record.outputs});
+    if (record.type.starts_with("com.microsoft.nchwc.")) node.lower = refuse_blocked_layout;
     if (!onnx_import::is_supported(record.type)) continue;
     node.lower = [&record](Importer& build) {
       onnx_import::lower_node(build, record);
@@ -95,6 +103,13 @@ Graph import_onnx(const Path& file, const ImportOptions& options) {
   onnx_import::Model model = onnx_import::read_model(file);
   return within(file.string(), [&] {
     onnx_import::inline_functions(model.graph, model.functions);
+    if (onnx_import::remove_dynamic_quantization(model.graph)) {
+      warn(
+          "{} quantizes its activations anew in every run; it is read as a float model with its 8-bit "
+          "weights, "
+          "which 'qport quantize' can calibrate",
+          file.string());
+    }
     return import_model(source_model(model), options);
   });
 }

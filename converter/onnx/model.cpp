@@ -86,6 +86,8 @@ struct Reader {
       case onnx::AttributeProto::INTS: return std::vector<int64_t>(proto.ints().begin(), proto.ints().end());
       case onnx::AttributeProto::FLOATS:
         return std::vector<float>(proto.floats().begin(), proto.floats().end());
+      case onnx::AttributeProto::STRINGS:
+        return std::vector<std::string>(proto.strings().begin(), proto.strings().end());
       case onnx::AttributeProto::TENSOR: return tensor(*proto.mutable_t());
       case onnx::AttributeProto::GRAPH: return std::make_shared<const Body>(branch(*proto.mutable_g()));
       default: return UnreadableAttribute{};

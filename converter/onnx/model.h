@@ -27,7 +27,7 @@ struct UnreadableAttribute {};
 
 using AttributeValue =
     std::variant<UnreadableAttribute, int64_t, float, std::string, std::vector<int64_t>, std::vector<float>,
-                 StoredTensor, std::shared_ptr<const Body>, AttributeReference>;
+                 std::vector<std::string>, StoredTensor, std::shared_ptr<const Body>, AttributeReference>;
 using AttributeMap = std::map<std::string, AttributeValue, std::less<>>;
 
 struct NodeRecord {

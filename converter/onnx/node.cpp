@@ -54,6 +54,14 @@ std::optional<float> OnnxNode::real_from(size_t index, std::string_view attribut
   return values.empty() ? std::nullopt : std::optional(values[0]);
 }
 
+TensorId OnnxNode::apply(std::string_view type, std::vector<lower::OptionalId> arguments,
+                         AttributeMap attributes) {
+  const NodeRecord record{.opset = opset(), .attributes = std::move(attributes)};
+  OnnxNode part(build, record);
+  part.operands = std::move(arguments);
+  return lowering_of(type)(part);
+}
+
 void OnnxNode::refuse_unread_attributes() const {
   require(unread_.empty(), "the attribute '{}' is not supported", join(unread_, "', '"));
 }

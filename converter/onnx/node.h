@@ -19,8 +19,8 @@ class OnnxNode {
   Importer& build;
   // Empty where an optional input is left out. Wrappers replace operands before they hand the node on.
   std::vector<lower::OptionalId> operands;
-  // The results after the first, which the lowering returns.
-  std::vector<TensorId> further_results;
+  // The results after the first, which the lowering returns. Empty where one is not supported.
+  std::vector<lower::OptionalId> further_results;
 
   int64_t opset() const { return record_.opset; }
   const std::vector<std::string>& outputs() const { return record_.outputs; }
@@ -64,6 +64,10 @@ class OnnxNode {
   std::optional<Integers> integers_from(size_t index, std::string_view attribute);
   std::optional<float> real_from(size_t index, std::string_view attribute);
 
+  // Lowers another operator of the same opset as a part of this one, and gives its first result.
+  TensorId apply(std::string_view type, std::vector<lower::OptionalId> arguments,
+                 AttributeMap attributes = {});
+
   void refuse_unread_attributes() const;
 
  private:
@@ -89,10 +93,14 @@ struct OperatorEntry {
   OnCodes on_codes = OnCodes::Computes;
 };
 
+std::span<const OperatorEntry> core_ml_operators();
+std::span<const OperatorEntry> dynamic_operators();
+std::span<const OperatorEntry> fused_operators();
 std::span<const OperatorEntry> layer_operators();
 std::span<const OperatorEntry> math_operators();
 std::span<const OperatorEntry> movement_operators();
 std::span<const OperatorEntry> quantized_operators();
+std::span<const OperatorEntry> recurrent_operators();
 std::span<const OperatorEntry> resize_operators();
 std::span<const OperatorEntry> value_operators();
 

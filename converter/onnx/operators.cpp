@@ -8,8 +8,9 @@ namespace {
 const std::map<std::string_view, OperatorEntry>& operator_table() {
   static const auto table = [] {
     std::map<std::string_view, OperatorEntry> entries;
-    for (const auto part : {layer_operators(), math_operators(), movement_operators(), quantized_operators(),
-                            resize_operators(), value_operators()}) {
+    for (const auto part : {core_ml_operators(), dynamic_operators(), fused_operators(), layer_operators(),
+                            math_operators(), movement_operators(), quantized_operators(),
+                            recurrent_operators(), resize_operators(), value_operators()}) {
       for (const OperatorEntry& entry : part) entries.emplace(entry.type, entry);
     }
     return entries;
@@ -36,7 +37,7 @@ TensorId real_values(Importer& build, TensorId codes, const Encoding& encoding) 
   return stored ? lower::dequantized_constant(build, *stored, encoding) : build.convert(codes, {});
 }
 
-std::vector<TensorId> results_of(const OperatorEntry& entry, OnnxNode& node) {
+std::vector<lower::OptionalId> results_of(const OperatorEntry& entry, OnnxNode& node) {
   Importer& build = node.build;
   const std::optional<Encoding> kept =
       entry.on_codes == OnCodes::Selects ? shared_encoding(node) : std::nullopt;
@@ -50,10 +51,10 @@ std::vector<TensorId> results_of(const OperatorEntry& entry, OnnxNode& node) {
     operand = kept ? real_values(build, *operand, *kept) : codes_as_numbers(build, *operand);
   }
 
-  std::vector<TensorId> results = {entry.lower(node)};
+  std::vector<lower::OptionalId> results = {entry.lower(node)};
   results.insert(results.end(), node.further_results.begin(), node.further_results.end());
-  for (TensorId& result : results) {
-    if (kept) result = build.convert(result, *kept);
+  for (lower::OptionalId& result : results) {
+    if (kept && result && build.dtype(*result) == DataType::F32) result = build.convert(*result, *kept);
   }
   return results;
 }
@@ -66,10 +67,11 @@ Lowering lowering_of(std::string_view type) { return operator_table().at(type).l
 
 void lower_node(Importer& build, const NodeRecord& record) {
   OnnxNode node(build, record);
-  const std::vector<TensorId> results = results_of(operator_table().at(record.type), node);
+  const std::vector<lower::OptionalId> results = results_of(operator_table().at(record.type), node);
   node.refuse_unread_attributes();
   for (size_t index = 0; index < std::min(results.size(), record.outputs.size()); ++index) {
-    if (!record.outputs[index].empty()) build.define(record.outputs[index], results[index]);
+    if (results[index] && !record.outputs[index].empty())
+      build.define(record.outputs[index], *results[index]);
   }
 }
 

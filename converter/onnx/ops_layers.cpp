@@ -143,6 +143,28 @@ TensorId gemm(OnnxNode& node) {
 
 TensorId matmul(OnnxNode& node) { return lower::matmul(node.build, node.input(0), node.input(1)); }
 
+TensorId einsum(OnnxNode& node) {
+  return lower::einsum(node.build, node.required<std::string>("equation"), node.inputs());
+}
+
+// Softmax gives NaN for a row that is masked entirely, where the standard wants 0. So such a row is left
+// unmasked, and its result is multiplied by 0.
+struct AttentionMask {
+  TensorId addend;
+  lower::OptionalId row_factors;
+};
+
+AttentionMask attention_mask(Importer& build, TensorId mask) {
+  const TensorId zero = build.scalar(0);
+  const TensorId never = build.scalar(-kInfinity);
+  if (build.dtype(mask) != DataType::F32) mask = build.add(Select{}, {mask, zero, never});
+  const TensorId highest = build.add(Reduce{ReduceKind::Max, {normalize_axis(-1, build.rank(mask))}}, {mask});
+  const TensorId attends = build.binary(BinaryKind::Less, never, highest);
+  const std::optional<Array> known = build.value(attends);
+  if (known && std::ranges::count(known->to_integers(), 0) == 0) return {mask};
+  return {build.add(Select{}, {attends, mask, zero}), lower::cast(build, attends, DataType::F32)};
+}
+
 // On [batch, heads, tokens, features].
 TensorId attention(OnnxNode& node) {
   Importer& build = node.build;
@@ -162,18 +184,53 @@ TensorId attention(OnnxNode& node) {
 
   TensorId scores = build.add(MatMul{}, {node.input(0), lower::swap_last_axes(build, node.input(1))});
   scores = lower::affine(build, scores, node.real("scale", 1 / std::sqrt(static_cast<float>(query[3]))), 0);
-  if (const lower::OptionalId mask = node.optional_input(3)) {
-    scores = build.dtype(*mask) == DataType::F32
-                 ? build.binary(BinaryKind::Add, scores, *mask)
-                 : build.add(Select{}, {*mask, scores, build.scalar(-kInfinity)});
+  lower::OptionalId row_factors;
+  if (node.optional_input(3)) {
+    const AttentionMask mask = attention_mask(build, node.input(3));
+    scores = build.binary(BinaryKind::Add, scores, mask.addend);
+    row_factors = mask.row_factors;
   }
-  return build.add(MatMul{}, {build.add(Softmax{3}, {scores}), node.input(2)});
+  const TensorId result = build.add(MatMul{}, {build.add(Softmax{3}, {scores}), node.input(2)});
+  return row_factors ? build.binary(BinaryKind::Mul, result, *row_factors) : result;
+}
+
+// A 3-D window is separable: a 2-D pool of each plane, and then a 1-D pool over the depth. Models use one to
+// pool over the channels of a feature map.
+TensorId pool_volume(OnnxNode& node, std::string_view type) {
+  Importer& build = node.build;
+  AttributeMap planes;
+  for (const char* name : {"ceil_mode", "count_include_pad"}) planes[name] = node.integer(name, 0);
+  planes["auto_pad"] = node.find<std::string>("auto_pad").value_or("");
+  AttributeMap depth = planes;
+  for (const char* name : {"kernel_shape", "strides", "dilations"}) {
+    const Integers values = node.find<Integers>(name).value_or(Integers(3, 1));
+    require(values.size() == 3, "{}={} must have 3 values", name, to_string(values));
+    depth[name] = Integers{values[0], 1};
+    planes[name] = Integers{values[1], values[2]};
+  }
+  const bool dilated = node.find<Integers>("dilations").value_or(Integers(3, 1)) != Integers(3, 1);
+  require(!dilated || !node.flag("ceil_mode") || !node.flag("count_include_pad"),
+          "ONNX's reference and ONNX Runtime divide a dilated 3-D window differently when both ceil_mode and "
+          "count_include_pad are set; clear one of them");
+  const Integers pads = node.find<Integers>("pads").value_or(Integers(6, 0));
+  require(pads.size() == 6, "pads={} must have 6 values", to_string(pads));
+  depth["pads"] = Integers{pads[0], 0, pads[3], 0};
+  planes["pads"] = Integers{pads[1], pads[2], pads[4], pads[5]};
+
+  const Shape from = build.shape(node.input());
+  TensorId x = node.apply(type, {lower::merge_axes(build, node.input(), 1, 2)}, planes);
+  const Size2 plane = spatial_size(build.shape(x));
+  x = node.apply(type, {lower::reshape(build, x, {from[0], from[1], from[2], plane.height * plane.width})},
+                 depth);
+  return lower::reshape(build, x, {from[0], from[1], build.shape(x)[2], plane.height, plane.width});
 }
 
 template <PoolKind kKind>
 TensorId pool(OnnxNode& node) {
   node.ignore({"storage_order"});  // of the indices, which are not supported
   node.required<Integers>("kernel_shape");
+  if (node.build.rank(node.input()) == 5)
+    return pool_volume(node, kKind == PoolKind::Max ? "MaxPool" : "AveragePool");
   Pool op{kKind, window_pair(node, "kernel_shape", 1), read_window(node), node.flag("ceil_mode")};
   if (op.window.pad_rule != PadRule::Explicit) op.ceil_mode = false;
   if (kKind == PoolKind::Average) op.count_padding = node.flag("count_include_pad");
@@ -192,8 +249,8 @@ lower::ScaleAndShift learned(const OnnxNode& node) {
 }
 
 TensorId batch_norm(OnnxNode& node) {
-  node.ignore({"momentum"});
-  node.expect("spatial", 1);
+  // The statistics' shape tells what `spatial` means: MXNet writes 0 beside one value for each channel.
+  node.ignore({"momentum", "spatial"});
   node.expect("is_test", 1);
   node.expect("training_mode", 0);
   require(node.outputs().size() < 2 || node.outputs()[1].empty(),
@@ -253,6 +310,7 @@ constexpr OperatorEntry kLayerOperators[] = {
     {"BatchNormalization", batch_norm},
     {"Conv", conv},
     {"ConvTranspose", conv_transpose},
+    {"Einsum", einsum},
     {"Gemm", gemm},
     {"GlobalAveragePool", global_pool<ReduceKind::Mean>},
     {"GlobalMaxPool", global_pool<ReduceKind::Max>, OnCodes::Selects},

@@ -102,12 +102,6 @@ TensorId pad(OnnxNode& node) {
   return node.build.add(op, {node.input()});
 }
 
-// An index may count from the back.
-int64_t cell_at(int64_t index, int64_t size) {
-  if (index < -size || index >= size) refuse("the index {} is outside an axis of {} cells", index, size);
-  return index < 0 ? index + size : index;
-}
-
 // A single constant index is a slice, which every target has.
 TensorId gather(OnnxNode& node) {
   Importer& build = node.build;
@@ -115,7 +109,7 @@ TensorId gather(OnnxNode& node) {
   const int64_t size = build.shape(node.input())[axis];
   const std::optional<Array> indices = build.value(node.input(1));
   const Integers values = indices ? indices->to_integers() : Integers{};
-  for (const int64_t index : values) cell_at(index, size);
+  for (const int64_t index : values) lower::cell_at(index, size);
   if (values.size() != 1 || indices->shape().size() > 1) return build.add(Gather{axis}, node.inputs());
   const int64_t end = values[0] == -1 ? std::numeric_limits<int64_t>::max() : values[0] + 1;
   const TensorId picked = build.slice(node.input(), axis, values[0], end);
@@ -144,7 +138,7 @@ Selection selected_by_tuples(Importer& build, TensorId data, TensorId indices) {
   for (int64_t tuple = 0; tuple < std::ssize(tuples); tuple += depth) {
     int64_t first = 0;
     for (int64_t axis = 0; axis < depth; ++axis)
-      first += cell_at(tuples[tuple + axis], from[axis]) * strides[axis];
+      first += lower::cell_at(tuples[tuple + axis], from[axis]) * strides[axis];
     for (int64_t offset = 0; offset < strides[depth - 1]; ++offset) positions.push_back(first + offset);
   }
   return {std::move(positions), std::move(shape)};
@@ -152,15 +146,23 @@ Selection selected_by_tuples(Importer& build, TensorId data, TensorId indices) {
 
 TensorId flat(Importer& build, TensorId x) { return build.reshape(x, {build.type(x).elements()}); }
 
-TensorId pick(Importer& build, TensorId elements, const Selection& selection) {
-  const Array positions = Array::integers({DataType::I32, selection.shape}, selection.positions);
-  return build.add(Gather{0}, {elements, build.constant(positions)});
+TensorId gather_elements(OnnxNode& node) {
+  return lower::gather_elements(node.build, node.input(0), node.input(1), node.axis(0));
 }
 
 TensorId gather_nd(OnnxNode& node) {
-  node.expect("batch_dims", 0);
-  return pick(node.build, flat(node.build, node.input()),
-              selected_by_tuples(node.build, node.input(0), node.input(1)));
+  return lower::gather_nd(node.build, node.input(0), node.input(1), node.integer("batch_dims", 0));
+}
+
+TensorId top_k(OnnxNode& node) {
+  node.ignore({"sorted"});  // any order will do where it is not asked for
+  const Integers count = node.optional_input(1) ? node.build.known_integers(node.input(1), "K")
+                                                : Integers{node.required<int64_t>("k")};
+  require(count.size() == 1, "K has {} values, but must have one", count.size());
+  const lower::Ranking best =
+      lower::top_k(node.build, {node.axis(-1), count[0], node.flag("largest", true)}, node.input());
+  node.further_results = {best.indices};
+  return best.values;
 }
 
 // PyTorch writes an assignment to a slice this way. Each element is picked from the data or from the updates.
@@ -174,7 +176,9 @@ TensorId scatter_nd(OnnxNode& node) {
   Selection result{counting_to(data.elements()), data.shape};
   int64_t update = data.elements();
   for (const int64_t position : replaced.positions) result.positions[position] = update++;
-  return pick(build, build.add(Concat{0}, {flat(build, node.input(0)), flat(build, node.input(2))}), result);
+  const TensorId both = build.add(Concat{0}, {flat(build, node.input(0)), flat(build, node.input(2))});
+  const Array positions = Array::integers({DataType::I32, result.shape}, result.positions);
+  return build.add(Gather{0}, {both, build.constant(positions)});
 }
 
 TensorId expand(OnnxNode& node) {
@@ -199,22 +203,15 @@ TensorId space_to_depth(OnnxNode& node) {
 }
 
 constexpr OperatorEntry kMovementOperators[] = {
-    {"Concat", concat, OnCodes::Selects},
-    {"DepthToSpace", depth_to_space, OnCodes::Selects},
-    {"Expand", expand, OnCodes::Selects},
-    {"Flatten", flatten, OnCodes::Selects},
-    {"Gather", gather, OnCodes::Selects},
-    {"GatherND", gather_nd, OnCodes::Selects},
-    {"Pad", pad, OnCodes::Selects},
-    {"Reshape", reshape, OnCodes::Selects},
-    {"ScatterND", scatter_nd, OnCodes::Selects},
-    {"Slice", slice, OnCodes::Selects},
-    {"SpaceToDepth", space_to_depth, OnCodes::Selects},
-    {"Split", split, OnCodes::Selects},
-    {"Squeeze", squeeze, OnCodes::Selects},
-    {"Tile", tile, OnCodes::Selects},
-    {"Transpose", transpose, OnCodes::Selects},
-    {"Unsqueeze", unsqueeze, OnCodes::Selects},
+    {"Concat", concat, OnCodes::Selects},       {"DepthToSpace", depth_to_space, OnCodes::Selects},
+    {"Expand", expand, OnCodes::Selects},       {"Flatten", flatten, OnCodes::Selects},
+    {"Gather", gather, OnCodes::Selects},       {"GatherElements", gather_elements, OnCodes::Selects},
+    {"GatherND", gather_nd, OnCodes::Selects},  {"Pad", pad, OnCodes::Selects},
+    {"Reshape", reshape, OnCodes::Selects},     {"ScatterND", scatter_nd, OnCodes::Selects},
+    {"Slice", slice, OnCodes::Selects},         {"SpaceToDepth", space_to_depth, OnCodes::Selects},
+    {"Split", split, OnCodes::Selects},         {"Squeeze", squeeze, OnCodes::Selects},
+    {"Tile", tile, OnCodes::Selects},           {"TopK", top_k, OnCodes::Selects},
+    {"Transpose", transpose, OnCodes::Selects}, {"Unsqueeze", unsqueeze, OnCodes::Selects},
 };
 
 }  // namespace

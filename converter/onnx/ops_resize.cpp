@@ -1,4 +1,4 @@
-// Resize and Upsample.
+// Resize, Upsample and GridSample.
 #include <algorithm>
 
 #include "converter/onnx/node.h"
@@ -25,8 +25,15 @@ struct Target {
   std::optional<Shape> sizes;
 };
 
+// How to interpolate: by the Resize's own mode, unless there is a filter.
+struct Interpolation {
+  Resize op;
+  std::optional<lower::Resampling> filter;
+};
+
 // Resizes whichever two axes change, so that a channels-last map works too.
-TensorId resize_map(Importer& build, TensorId x, Resize op, const Target& target) {
+TensorId resize_map(Importer& build, TensorId x, const Interpolation& method, const Target& target) {
+  Resize op = method.op;
   const Shape shape = build.shape(x);
   const auto changes = [&](size_t axis) {
     return target.sizes ? (*target.sizes)[axis] != shape[axis] : target.factors[axis] != 1;
@@ -41,21 +48,22 @@ TensorId resize_map(Importer& build, TensorId x, Resize op, const Target& target
     op.height_factor = target.factors[rows];
     op.width_factor = target.factors[rows + 1];
   }
-  if (!channels_last) return build.add(op, {x});
-  return build.transpose(build.add(op, {build.transpose(x, {0, 3, 1, 2})}), {0, 2, 3, 1});
+  if (channels_last) x = build.transpose(x, {0, 3, 1, 2});
+  x = method.filter ? lower::resample(build, *method.filter, op, x) : build.add(op, {x});
+  return channels_last ? build.transpose(x, {0, 2, 3, 1}) : x;
 }
 
 // A matrix gets a batch and a channel, and a 1-D map gets a height.
-TensorId resize_axes(Importer& build, TensorId x, const Resize& op, Target target) {
+TensorId resize_axes(Importer& build, TensorId x, const Interpolation& method, Target target) {
   const int64_t rank = build.rank(x);
-  if (rank == 4) return resize_map(build, x, op, target);
+  if (rank == 4) return resize_map(build, x, method, target);
   require(rank == 2 || rank == 3, "the input is {}, but must have rank 2, 3 or 4", to_string(build.shape(x)));
   const Integers added = rank == 2 ? Integers{0, 1} : Integers{2};
   for (const int64_t axis : added) {
     target.factors.insert(target.factors.begin() + axis, 1);
     if (target.sizes) target.sizes->insert(target.sizes->begin() + axis, 1);
   }
-  return lower::squeeze(build, resize_map(build, lower::unsqueeze(build, x, added), op, target), added);
+  return lower::squeeze(build, resize_map(build, lower::unsqueeze(build, x, added), method, target), added);
 }
 
 std::optional<Target> as_whole_factors(const Shape& from, const Shape& to) {
@@ -90,15 +98,13 @@ TensorId upsample(OnnxNode& node) {
     require(std::ranges::max(factors) <= 1, "before opset 11, one axis cannot shrink while another grows");
     op.nearest = NearestRule::Ceil;
   }
-  return resize_axes(build, node.input(), op, {factors});
+  return resize_axes(build, node.input(), {op}, {factors});
 }
 
-Resize read_resize(OnnxNode& node) {
-  // These matter only to the cubic mode and to cropping, which are refused.
-  node.ignore({"cubic_coeff_a", "exclude_outside", "extrapolation_value"});
-  node.expect("antialias", 0);
+Resize read_resize(OnnxNode& node, ResizeMode mode) {
+  node.ignore({"extrapolation_value"});  // for cropping, which is refused
   node.choice<bool>("keep_aspect_ratio_policy", {{"stretch", true}});
-  return {resize_mode(node),
+  return {mode,
           node.choice<CoordinateRule>("coordinate_transformation_mode",
                                       {{"half_pixel", CoordinateRule::HalfPixel},
                                        {"pytorch_half_pixel", CoordinateRule::PytorchHalfPixel},
@@ -111,28 +117,53 @@ Resize read_resize(OnnxNode& node) {
                                                     {"ceil", NearestRule::Ceil}})};
 }
 
+Interpolation read_interpolation(OnnxNode& node) {
+  constexpr float kUsualCubic = -0.75F;
+  const float coefficient = node.real("cubic_coeff_a", kUsualCubic);
+  lower::Resampling filter{.antialias = node.flag("antialias"),
+                           .excludes_outside = node.flag("exclude_outside")};
+  if (node.find<std::string>("mode") == "cubic") filter.cubic = coefficient;
+  const Resize op = read_resize(node, filter.cubic ? ResizeMode::Linear : resize_mode(node));
+  if (op.mode == ResizeMode::Linear && (filter.cubic || filter.antialias)) return {op, filter};
+  return {op};
+}
+
 TensorId resize(OnnxNode& node) {
   if (node.opset() < 11) return upsample(node);
   Importer& build = node.build;
-  const Resize op = read_resize(node);
+  const Interpolation method = read_interpolation(node);
   const Shape shape = build.shape(node.input());
   std::vector<float> factors(shape.size(), 1);
   const lower::OptionalId given_sizes = node.optional_input(3);
   if (!given_sizes || build.type(*given_sizes).elements() == 0) {
     factors = for_all_axes(node, build.known_floats(node.input(2), "the scales"), factors);
-    return resize_axes(build, node.input(), op, {factors});
+    return resize_axes(build, node.input(), method, {factors});
   }
 
   // Sizes that were computed from other sizes are kept as whole factors, which hold at any input size.
   const Shape sizes = for_all_axes(node, build.known_integers(*given_sizes, "the sizes"), shape);
   const std::optional<Target> whole =
       build.follows_sizes(*given_sizes) ? as_whole_factors(shape, sizes) : std::nullopt;
-  return resize_axes(build, node.input(), op, whole.value_or(Target{factors, sizes}));
+  return resize_axes(build, node.input(), method, whole.value_or(Target{factors, sizes}));
+}
+
+TensorId grid_sample(OnnxNode& node) {
+  enum class Outside : uint8_t { Zeros, Border, Reflection };
+  const auto outside = node.choice<Outside>(
+      "padding_mode",
+      {{"zeros", Outside::Zeros}, {"border", Outside::Border}, {"reflection", Outside::Reflection}});
+  const auto mode = node.choice<ResizeMode>(
+      "mode",
+      {{"linear", ResizeMode::Linear}, {"bilinear", ResizeMode::Linear}, {"nearest", ResizeMode::Nearest}});
+  const GridSample op{mode, node.flag("align_corners"), outside == Outside::Border};
+  return lower::grid_sample(node.build, op, node.input(0), node.input(1), outside == Outside::Reflection);
 }
 
 constexpr OperatorEntry kResizeOperators[] = {
+    {"GridSample", grid_sample},
     {"Resize", resize, OnCodes::Selects},
     {"Upsample", upsample, OnCodes::Selects},
+    {"com.microsoft.GridSample", grid_sample},
 };
 
 }  // namespace

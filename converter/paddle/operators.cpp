@@ -15,9 +15,9 @@ struct RuleIndex {
 
 RuleIndex make_index() {
   RuleIndex index;
-  for (const auto rules :
-       {activation_rules(), arithmetic_rules(), constant_rules(), detection_rules(), indexing_rules(),
-        layer_rules(), quantization_rules(), reduction_rules(), shape_rules(), spatial_rules()}) {
+  for (const auto rules : {activation_rules(), arithmetic_rules(), constant_rules(), detection_rules(),
+                           indexing_rules(), layer_rules(), quantization_rules(), recurrent_rules(),
+                           reduction_rules(), shape_rules(), spatial_rules()}) {
     for (const OperatorRule& rule : rules) {
       for (const std::string& name : split_words(rule.names)) index.legacy[name] = &rule;
       for (const std::string& name : split_words(rule.json_names)) index.renamed_in_json[name] = &rule;

@@ -33,6 +33,7 @@ std::span<const OperatorRule> detection_rules();
 std::span<const OperatorRule> indexing_rules();
 std::span<const OperatorRule> layer_rules();
 std::span<const OperatorRule> quantization_rules();
+std::span<const OperatorRule> recurrent_rules();
 std::span<const OperatorRule> reduction_rules();
 std::span<const OperatorRule> shape_rules();
 std::span<const OperatorRule> spatial_rules();

@@ -10,8 +10,10 @@ namespace qport::onnx_export {
 namespace {
 
 constexpr int64_t kAllowZeroOpset = 14;
+constexpr int64_t kGridSampleOpset = 16;
 constexpr int64_t kAxesAsInputOpset = 18;
 constexpr int64_t kWrapAndDilationOpset = 19;
+constexpr int64_t kGridModesRenamedOpset = 20;
 
 // The names are in the enum's order.
 template <class Enum>
@@ -143,6 +145,34 @@ struct OperatorWriter {
     return writer.node(
         "ArgMax", in,
         {{"axis", op.axis}, flag("keepdims", op.keep_dims), flag("select_last_index", op.last_of_equals)});
+  }
+
+  Value operator()(const TopK& op) const {
+    return writer.node_with_results("TopK", 2, {in[0], writer.integers({op.count})},
+                                    {{"axis", op.axis}, flag("largest", op.largest)})[1];
+  }
+
+  Value operator()(const GridSample& op) const {
+    const char* linear = writer.opset() >= kGridModesRenamedOpset ? "linear" : "bilinear";
+    return writer.node("GridSample", in,
+                       {{"mode", name_of(op.mode, {"nearest", linear})},
+                        {"padding_mode", op.repeats_edge ? "border" : "zeros"},
+                        flag("align_corners", op.align_corners)});
+  }
+
+  // ONNX's operands and its sequence have an axis for the direction.
+  Value operator()(const Recurrent& op) const {
+    std::vector<Value> inputs = {in[kSequence]};
+    for (size_t operand = kSequenceFilter; operand < in.size(); ++operand) {
+      if (operand == kFirstState) inputs.emplace_back();  // no sequence lengths
+      inputs.push_back(writer.node("Unsqueeze", {in[operand], writer.integers({0})}));
+    }
+    std::vector<Attribute> attributes = {{"hidden_size", graph.shape(node.output)[2]},
+                                         {"direction", op.backwards ? "reverse" : "forward"}};
+    if (op.cell == RecurrentCell::Gru) attributes.push_back(flag("linear_before_reset", true));
+    const std::string type = name_of(op.cell, {"LSTM", "GRU", "GRU", "RNN"});
+    if (op.gives_last_cell) return writer.node_with_results(type, 3, inputs, attributes)[2];
+    return writer.node("Squeeze", {writer.node(type, inputs, attributes), writer.integers({1})});
   }
 
   Value operator()(const Softmax& op) const {
@@ -284,6 +314,7 @@ int64_t opset_needed(const Operator& op) {
                                                                                       : kOldestOpset;
           },
           [](const Reshape& reshape) { return reshape.literal_zero ? kAllowZeroOpset : kOldestOpset; },
+          [](const GridSample&) { return kGridSampleOpset; },
           [](const auto&) { return kOldestOpset; },
       },
       op);

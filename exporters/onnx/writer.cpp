@@ -141,6 +141,19 @@ Value Writer::node(const std::string& type, const std::vector<Value>& inputs,
   return result;
 }
 
+std::vector<Value> Writer::node_with_results(const std::string& type, size_t count,
+                                             const std::vector<Value>& inputs,
+                                             const std::vector<Attribute>& attributes) {
+  std::vector<Value> results = {node(type, inputs, attributes)};
+  onnx::NodeProto& proto = *state_->graph.mutable_node()->rbegin();
+  while (results.size() < count) {
+    results.push_back(state_->names.claim(result_name(name_, type)));
+    proto.add_output(results.back());
+    state_->results.insert(results.back());
+  }
+  return results;
+}
+
 Value Writer::cast(const Value& value, DataType dtype) {
   return node("Cast", {value}, {{"to", int64_t{element_number(dtype)}}});
 }

@@ -38,6 +38,9 @@ class Writer {
 
   Value node(const std::string& type, const std::vector<Value>& inputs,
              const std::vector<Attribute>& attributes = {});
+  std::vector<Value> node_with_results(const std::string& type, size_t count,
+                                       const std::vector<Value>& inputs,
+                                       const std::vector<Attribute>& attributes);
   Value cast(const Value& value, DataType dtype);
   Value cast_to_bool(const Value& value);
 

@@ -104,6 +104,22 @@ struct ArgMax {
   }
 };
 
+// The indices of the `count` largest or smallest elements along the axis, the most extreme first. Of equals
+// the first comes first, and NaN is the largest. A Gather gives their values.
+struct TopK {
+  int64_t axis = 0;
+  int64_t count = 1;
+  bool largest = true;
+  static OperatorFacts facts() {
+    return {"TopK", Takes::Numbers, Gives::Indices, Axes::Named, Flow::Mixed, IntegerForm::None};
+  }
+  void fields(auto& field) {
+    field.axis("axis", axis);
+    field("count", count);
+    field("largest", largest);
+  }
+};
+
 struct Softmax {
   int64_t axis = 1;
   bool logarithm = false;

@@ -14,6 +14,7 @@ namespace qport {
 
 enum class Takes : uint8_t {
   Reals,                // F32 or quantized
+  RealsAndCoordinates,  // the same, but the second says where to read the first
   Numbers,              // all real, or all of one integer type
   NumbersAndIndices,    // the data, then integer indices
   ConditionAndNumbers,  // I32 truth values, then the data

@@ -142,4 +142,21 @@ struct Resize {
   }
 };
 
+// Reads a map [N, C, H, W] at the places [N, OH, OW, 2], each an x and a y from -1 to 1. Gives [N, C, OH,
+// OW].
+struct GridSample {
+  ResizeMode mode = ResizeMode::Linear;  // Nearest rounds ties to even
+  bool align_corners = false;            // -1 and 1 are the centres of the outer cells, not their edges
+  bool repeats_edge = false;             // otherwise zeros lie outside
+  static OperatorFacts facts() {
+    return {"GridSample", Takes::RealsAndCoordinates, Gives::Values, Axes::Positional,
+            Flow::Mixed,  IntegerForm::None};
+  }
+  void fields(auto& field) {
+    field.choice("mode", mode, ResizeMode::Linear);
+    field("align_corners", align_corners);
+    field("repeats_edge", repeats_edge);
+  }
+};
+
 }  // namespace qport

@@ -10,6 +10,7 @@ namespace {
 constexpr int kMostSweeps = 64;
 
 bool is_quantized(const Graph& graph, const Node& node) {
+  if (node.as<Recurrent>()) return false;  // it computes in float, however its filters are stored
   const auto quantized = [&](TensorId id) { return graph.type(id).quantized(); };
   return quantized(node.output) || std::ranges::any_of(node.inputs, quantized);
 }

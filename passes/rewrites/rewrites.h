@@ -47,6 +47,14 @@ Replacement flatten_matmuls(Rewriter& build, const Node& node);
 // Rank 3 becomes one product for each item.
 Replacement unroll_matmuls(Rewriter& build, const Node& node);
 
+// recurrent.cpp: a Dense and the gates' arithmetic for each step. The steps share their weights, in float.
+Replacement unroll_recurrences(Rewriter& build, const Node& node);
+
+// searching.cpp: a GridSample becomes Gathers of whole pixels at computed indices, and a blend.
+Replacement expand_grid_samples(Rewriter& build, const Node& node);
+// A TopK finds the largest, along the last axis.
+Replacement simplify_rankings(Rewriter& build, const Node& node);
+
 // Small steps that several rewrites take.
 TensorId gather(Builder& build, TensorId x, int64_t axis, const std::vector<int64_t>& indices);
 TensorId pad_with_zeros(Builder& build, TensorId x, const Pads& pads);

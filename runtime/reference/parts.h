@@ -37,5 +37,8 @@ Array normalize(const Normalize& op, const Array& input);
 Array lrn(const Lrn& op, const Array& input);
 Array mat_mul(const Array& left, const Array& right, const Shape& shape);
 Array resize(const Resize& op, const Array& input);
+Array top_k(const TopK& op, const Array& input, const Shape& shape);
+Array grid_sample(const GridSample& op, const Array& map, const Array& grid, const Shape& shape);
+Array recurrent(const Recurrent& op, Operands in, const Shape& shape);
 
 }  // namespace qport::reference

@@ -82,6 +82,9 @@ Array compute(const Operator& op, const std::vector<Array>& in, const TensorType
           [&](const Normalize& typed) { return normalize(typed, real(0)); },
           [&](const Lrn& typed) { return lrn(typed, real(0)); },
           [&](const Resize& typed) { return resize(typed, real(0)); },
+          [&](const TopK& typed) { return top_k(typed, real(0), shape); },
+          [&](const GridSample& typed) { return grid_sample(typed, real(0), real(1), shape); },
+          [&](const Recurrent& typed) { return recurrent(typed, real_values(in), shape); },
       },
       op);
 }

@@ -15,6 +15,8 @@ std::optional<View> plan_operator(Planner& planner, const Node& node, const Conv
 std::optional<View> plan_operator(Planner& planner, const Node& node, const Pool& op);
 std::optional<View> plan_operator(Planner& planner, const Node& node, const AdaptivePool& op);
 std::optional<View> plan_operator(Planner& planner, const Node& node, const Resize& op);
+std::optional<View> plan_operator(Planner& planner, const Node& node, const GridSample& op);
+std::optional<View> plan_operator(Planner& planner, const Node& node, const Recurrent& op);
 std::optional<View> plan_operator(Planner& planner, const Node& node, const Reshape& op);
 std::optional<View> plan_operator(Planner& planner, const Node& node, const Transpose& op);
 std::optional<View> plan_operator(Planner& planner, const Node& node, const Concat& op);

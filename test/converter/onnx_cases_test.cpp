@@ -19,9 +19,11 @@ namespace {
 
 // Cases with one of these in their name may be refused, as docs/operators.md says.
 constexpr std::string_view kMayBeRefused[] = {
-    "3d",
-    "3D",
-    "cubic",
+    "Conv3d",
+    "convtranspose_3d",
+    "gridsample_bicubic",
+    "diagonal",
+    "peepholes",
     "tf_crop",
     "training",
     "_mask",
@@ -32,7 +34,6 @@ constexpr std::string_view kMayBeRefused[] = {
     "dynamicquantize",  // a condition, range or scale that is computed at run time
     "scatternd_add",
     "scatternd_multiply",
-    "batch_dim",
     "_sequence",
     "_opt",  // inputs that are not tensors
     "allowzero",
@@ -46,6 +47,7 @@ constexpr std::string_view kOtherAnswer[] = {
     "_uint8",                                  // arithmetic on 8-bit numbers does not wrap around
     "BFLOAT16",                                // the files hold these as uint16
     "downsample_scales_linear_align_corners",  // later ONNX versions corrected the answer
+    "downsample_scales_cubic_align_corners",   // likewise
 };
 
 bool is_listed(const std::string& name, std::span<const std::string_view> list) {

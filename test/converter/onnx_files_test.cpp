@@ -108,13 +108,14 @@ TEST_CASE("An attribute or a value that is not supported is refused by name") {
     return import_text("g (float[1,1,2,2] x) => (float y) <float[4] s = {1.0, 1.0, 2.0, 2.0}> { " + node +
                        " }");
   };
-  CHECK_THROWS_WITH(with(R"(y = Resize<mode="cubic">(x, , s))"), Contains("node 'y' (Resize): mode='cubic'"));
-  CHECK_THROWS_WITH(with("y = Resize<antialias=1>(x, , s)"), Contains("antialias=1"));
+  CHECK_THROWS_WITH(with(R"(y = Resize<mode="area">(x, , s))"), Contains("node 'y' (Resize): mode='area'"));
+  CHECK_THROWS_WITH(with(R"(y = Resize<keep_aspect_ratio_policy="not_larger">(x, , s))"),
+                    Contains("'not_larger'"));
   CHECK_THROWS_WITH(with("y = Relu<leak=0.5>(x)"), Contains("'leak'"));
   CHECK_THROWS_WITH(with("y = Softmax<axis=0.5>(x)"), Contains("'axis' has the wrong type"));
   CHECK_THROWS_WITH(with("y = MaxPool<kernel_shape=[2,2], strides=[0,1]>(x)"), Contains("strides=[0, 1]"));
   CHECK_THROWS_WITH(with("p, y = MaxPool<kernel_shape=[2,2]>(x)"), Contains("its result 'y'"));
-  CHECK_THROWS_WITH(with("y = Conv(x, x)"), Contains("must be a constant"));
+  CHECK_THROWS_WITH(with("y = ConvTranspose(x, x)"), Contains("must be a constant"));
   CHECK_THROWS_WITH(with("y = Add(x)"), Contains("input 1 is missing"));
   CHECK_THROWS_WITH(with("y = Add(x, nothing)"), Contains("'nothing'"));
   CHECK_THROWS_WITH(with("y = Add(x, z) z = Relu(y)"), Contains("cycle"));

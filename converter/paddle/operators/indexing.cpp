@@ -147,15 +147,32 @@ Results roll(Call& call) {
   return {x};
 }
 
+Results gather_nd(Call& call) { return {lower::gather_nd(call.build, call.input(), call.input("Index"))}; }
+
+Results take_along_axis(Call& call) {
+  return {lower::gather_elements(call.build, call.input("Input"), call.input("Index"),
+                                 call.integer("Axis axis", 0))};
+}
+
+Results top_k(Call& call) {
+  const TensorId x = call.input();
+  const TopK op{call.axis_of(x, "axis", -1), call.integer("K k", 1), call.flag("largest", true)};
+  const lower::Ranking best = lower::top_k(call.build, op, x);
+  return {best.values, best.indices};
+}
+
 constexpr auto kIndexingRules = std::to_array<OperatorRule>({
     {"flip", "X", flip},
     {"gather index_select", "X Index Axis", gather},
+    {"gather_nd", "X Index", gather_nd},
     {"roll", "X ShiftsTensor", roll},
     {"set_value", "Input starts ends steps", set_value},
     {"set_value_with_tensor", "Input ValueTensor starts ends steps", set_value},
     {"slice strided_slice", "Input StartsTensor EndsTensor StridesTensor", slice},
     {"split", "X sections AxisTensor", split},
     {"split_with_num", "X AxisTensor", split},
+    {"take_along_axis", "Input Index", take_along_axis, "", "Result"},
+    {"top_k_v2 top_k", "X K", top_k, "topk", "Out Indices"},
     {"unbind", "X", unstack},
     {"unstack", "X", unstack, "", "Y"},
 });

@@ -107,9 +107,14 @@ Results fully_connected(Call& call) {
   return finish(call, product, call.optional_input("Bias"));
 }
 
+Results einsum(Call& call) {
+  return {lower::einsum(call.build, call.word("equation"), call.inputs("Operands"))};
+}
+
 constexpr auto kLayerRules = std::to_array<OperatorRule>({
     {"conv2d depthwise_conv2d", "Input Filter", convolution, "", "Output"},
     {"conv2d_transpose depthwise_conv2d_transpose", "Input Filter output_size", deconvolution, "", "Output"},
+    {"einsum", "Operands", einsum},
     {"fc", "Input W Bias", fully_connected},
     {"matmul matmul_v2 bmm", "X Y Bias", matmul, "linear_v2 fused_gemm_epilogue"},
     {"mul", "X Y", mul, "matmul_with_flatten"},

@@ -160,10 +160,22 @@ Results local_response_norm(Call& call) {
 
 constexpr std::string_view kResizeOperands = "X OutSize SizeTensor Scale";
 
+Results grid_sampler(Call& call) {
+  const std::string mode = call.word("mode", "bilinear");
+  const std::string outside = call.word("padding_mode", "zeros");
+  require(mode == "bilinear" || mode == "nearest", "the mode '{}' is not supported", mode);
+  require(outside == "zeros" || outside == "border" || outside == "reflection",
+          "the padding mode '{}' is not supported", outside);
+  const GridSample op{mode == "nearest" ? ResizeMode::Nearest : ResizeMode::Linear,
+                      call.flag("align_corners", true), outside == "border"};
+  return {lower::grid_sample(call.build, op, call.input(), call.input("Grid"), outside == "reflection")};
+}
+
 constexpr auto kSpatialRules = std::to_array<OperatorRule>({
     {"bilinear_interp", "", resize<ResizeMode::Linear, 1>},
     {"bilinear_interp_v2", kResizeOperands, resize<ResizeMode::Linear, 2>, "bilinear_interp"},
     {"channel_shuffle shuffle_channel", "X", channel_shuffle},
+    {"grid_sampler", "X Grid", grid_sampler, "grid_sample", "Output"},
     {"lrn", "X", local_response_norm},
     {"nearest_interp", "", resize<ResizeMode::Nearest, 1>},
     {"nearest_interp_v2", kResizeOperands, resize<ResizeMode::Nearest, 2>, "nearest_interp"},

@@ -44,6 +44,7 @@ class Model:
 
 def build(network: Network) -> Model:
     np.random.seed(0)
+    paddle.seed(0)
     program, startup = static.Program(), static.Program()
     with static.program_guard(program, startup), paddle.utils.unique_name.guard():
         source = static.data("x", INPUT.shape)
@@ -117,7 +118,7 @@ def main() -> None:
     shutil.rmtree(FORM, ignore_errors=True)
     FORM.mkdir(parents=True)
     INPUT.astype("<f4").tofile(FIXTURES / "input.f32")
-    for name in ("layers", "spatial", "arithmetic", "shapes", "detection", "ends_in_nms"):
+    for name in ("layers", "spatial", "arithmetic", "shapes", "detection", "recurrent", "picking", "ends_in_nms"):
         save(getattr(networks, name))
     if not WRITES_JSON:
         save_as_paddle_1(networks.old_operators)

@@ -164,6 +164,36 @@ def detection(x: Tensor) -> Outputs:
     }
 
 
+def recurrent(x: Tensor) -> Outputs:
+    rows = x.reshape([2, 12, 7])[:, :5]
+    lstm, (last_state, last_cell) = paddle.nn.LSTM(7, 3, num_layers=2, direction="bidirect")(rows)
+    gru, gru_state = paddle.nn.GRU(7, 5, direction="bidirect")(rows)
+    plain, _ = paddle.nn.SimpleRNN(7, 2, time_major=True)(rows, rows[:1, :, :2])
+    return {
+        "lstm": lstm,
+        "lstm_last_state": last_state,
+        "lstm_last_cell": last_cell,
+        "gru": gru,
+        "gru_last_state": gru_state,
+        "plain_with_first_state": plain,
+    }
+
+
+def picking(x: Tensor) -> Outputs:
+    values, indices = paddle.topk(x, 3, axis=2)
+    grid = x.reshape([1, 12, 7, 2]) * 1.5
+    return {
+        "largest": values,
+        "smallest": paddle.topk(x, 2, largest=False)[0],
+        "take_along_axis": paddle.take_along_axis(x * x, indices, 2, broadcast=False),
+        "gather_nd": paddle.gather_nd(x[0].transpose([1, 2, 0]), indices[:, :, :, :2]),
+        "grid_zeros": F.grid_sample(x, grid, align_corners=False),
+        "grid_border": F.grid_sample(x, grid, "nearest", "border"),
+        "grid_reflection": F.grid_sample(x, grid, padding_mode="reflection"),
+        "einsum": paddle.einsum("nchw,ncvw->nhv", x, x * x),
+    }
+
+
 def ends_in_nms(x: Tensor) -> Outputs:
     boxes = F.sigmoid(x).reshape([1, -1, 4])
     kept, _, _ = paddle.vision.ops.matrix_nms(boxes, boxes.transpose([0, 2, 1]), 0.1, 0.1, 10, 10)

@@ -70,7 +70,8 @@ class Copy : public test::ScratchFolder {
 
 TEST_CASE("Paddle operators give Paddle's results in both file forms", "[paddle]") {
   const Path form = GENERATE("legacy", "json");
-  const Path folder = fixture(form / GENERATE("layers", "spatial", "arithmetic", "shapes", "detection"));
+  const Path folder = fixture(
+      form / GENERATE("layers", "spatial", "arithmetic", "shapes", "detection", "recurrent", "picking"));
   check_outputs(import_paddle(folder), folder);
 }
 
