@@ -17,7 +17,7 @@ qport_library(qport_exporters
                    nnapi/*.cpp nnapi/reader/*.cpp nnapi/writer/*.cpp
                    hiai/*.cpp hiai/reader/*.cpp hiai/writer/*.cpp
               PUBLIC qport_passes qport_onnx_export
-              PRIVATE qport_evaluation protobuf::libprotobuf nlohmann_json::nlohmann_json)
+              PRIVATE qport_evaluation qport_import_common protobuf::libprotobuf nlohmann_json::nlohmann_json)
 target_sources(qport_exporters PRIVATE ${om_source} ${om_header} ${CMAKE_CURRENT_BINARY_DIR}/templates.cpp)
 target_include_directories(qport_exporters SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_include_directories(qport_exporters PUBLIC nnapi/host/include)

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "ir/geometry.h"
+#include "ir/pixel_input.h"
 #include "support/messages.h"
 
 namespace qport {
@@ -28,7 +29,10 @@ std::vector<TensorType> Graph::input_types(const Node& node) const {
 std::string describe(const Node& node) { return text("node '{}' ({})", node.name, operator_label(node.op)); }
 
 bool has_quantized_tensors(const Graph& graph) {
-  return std::ranges::any_of(graph.tensors, [](const Tensor& tensor) { return tensor.type.quantized(); });
+  for (TensorId id = 0; id < graph.tensors.size(); ++id) {
+    if (graph.type(id).quantized() && !is_pixel_port(graph, id)) return true;
+  }
+  return false;
 }
 
 int64_t multiply_accumulates(const Graph& graph, const Node& node) {

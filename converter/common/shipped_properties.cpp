@@ -3,6 +3,7 @@
 #include <sstream>
 
 #include "converter/common/shipped_settings.h"
+#include "converter/common/stored_settings.h"
 #include "support/messages.h"
 
 namespace qport {
@@ -75,6 +76,9 @@ void add_ultralytics_settings(const Properties& properties, ShippedSettings& set
 }  // namespace
 
 ShippedSettings settings_in_properties(const Properties& properties) {
+  if (const std::string stored = property(properties, std::string(kStoredSettingsKey)); !stored.empty()) {
+    return within(text("its metadata '{}'", kStoredSettingsKey), [&] { return parse_settings_json(stored); });
+  }
   ShippedSettings settings;
   settings.metadata.class_names = listed_class_names(properties);
   settings.metadata.alphabet = symbol_on_each_line(property(properties, "character"));

@@ -4,10 +4,13 @@
 #include <array>
 #include <utility>
 
-#include "exporters/common/json.h"
+#include "converter/common/stored_settings.h"
+#include "exporters/common/correspondence.h"
 #include "exporters/common/origins.h"
 #include "ir/builder.h"
+#include "ir/pixel_input.h"
 #include "ir/verifier.h"
+#include "support/json.h"
 
 namespace qport {
 namespace {
@@ -16,55 +19,12 @@ using Json = nlohmann::json;
 
 constexpr int kFormat = 1;
 
-// In the order of their enums.
-using Names = std::span<const char* const>;
-constexpr std::array kTypeNames = {"float32", "int32", "int64"};
-constexpr std::array kFitNames = {"stretch", "crop", "letterbox", "line"};
-constexpr std::array kColorNames = {"rgb", "bgr", "gray"};
-constexpr std::array kInterpolationNames = {"bilinear", "bicubic", "nearest"};
-constexpr std::array kLayoutNames = {"nchw", "nhwc"};
-
-template <class Enum>
-void put(Json& object, const char* key, const std::optional<Enum>& value, Names names) {
-  if (value) object[key] = names[static_cast<size_t>(*value)];
-}
-
-template <class Enum>
-Enum choice(const Json& object, const char* key, Names names) {
-  const auto name = object.at(key).get<std::string>();
-  const auto found = std::ranges::find(names, name);
-  require(found != names.end(), "its {} is '{}', but must be one of {}", key, name, join(names));
-  return static_cast<Enum>(found - names.begin());
-}
-
-template <class Enum>
-void take(const Json& object, const char* key, std::optional<Enum>& value, Names names) {
-  if (object.contains(key)) value = choice<Enum>(object, key, names);
-}
-
-Json preprocessing_json(const Preprocessing& steps) {
-  Json json = Json::object();
-  put(json, "resize", steps.fit, kFitNames);
-  put(json, "color", steps.color, kColorNames);
-  put(json, "interpolation", steps.interpolation, kInterpolationNames);
-  put(json, "input_layout", steps.layout, kLayoutNames);
-  if (!steps.mean.empty()) json["mean"] = steps.mean;
-  if (!steps.deviation.empty()) json["std"] = steps.deviation;
-  if (steps.crop_ratio) json["crop_ratio"] = *steps.crop_ratio;
-  return json;
-}
-
-Preprocessing read_preprocessing(const Json& json) {
-  Preprocessing steps;
-  take(json, "resize", steps.fit, kFitNames);
-  take(json, "color", steps.color, kColorNames);
-  take(json, "interpolation", steps.interpolation, kInterpolationNames);
-  take(json, "input_layout", steps.layout, kLayoutNames);
-  if (json.contains("mean")) json["mean"].get_to(steps.mean);
-  if (json.contains("std")) json["std"].get_to(steps.deviation);
-  if (json.contains("crop_ratio")) steps.crop_ratio = json["crop_ratio"].get<float>();
-  return steps;
-}
+constexpr auto kPortTypes = std::to_array<std::pair<DataType, std::string_view>>({
+    {DataType::F32, "float32"},
+    {DataType::I32, "int32"},
+    {DataType::I64, "int64"},
+    {DataType::QU8, "uint8"},
+});
 
 Json ports_json(const std::vector<Manifest::Port>& ports) {
   Json list = Json::array();
@@ -72,7 +32,7 @@ Json ports_json(const std::vector<Manifest::Port>& ports) {
     Json& entry = list.emplace_back();
     entry["name"] = port.name;
     entry["shape"] = port.shape;
-    put(entry, "type", std::optional(port.dtype), kTypeNames);
+    entry["type"] = name_for(kPortTypes, port.dtype).value();
   }
   return list;
 }
@@ -80,8 +40,10 @@ Json ports_json(const std::vector<Manifest::Port>& ports) {
 std::vector<Manifest::Port> read_ports(const Json& list) {
   std::vector<Manifest::Port> ports;
   for (const Json& entry : list) {
-    ports.push_back({entry.at("name").get<std::string>(), choice<DataType>(entry, "type", kTypeNames),
-                     entry.at("shape").get<Shape>()});
+    const auto type = entry.at("type").get<std::string>();
+    const std::optional<DataType> dtype = kind_for(kPortTypes, std::string_view(type));
+    if (!dtype) refuse("its type '{}' is not one that a port can have", type);
+    ports.push_back({entry.at("name").get<std::string>(), *dtype, entry.at("shape").get<Shape>()});
   }
   return ports;
 }
@@ -90,7 +52,7 @@ std::vector<Manifest::Port> ports_of(const Graph& graph, const std::vector<Port>
   std::vector<Manifest::Port> described;
   for (const Port& port : ports) {
     const TensorType& type = graph.type(port.tensor);
-    require(!type.quantized(),
+    require(!type.quantized() || is_pixel_port(graph, port.tensor),
             "'{}' is {}, but an export's inputs and outputs are not quantized; export the "
             "float model, or quantize it with --target",
             port.name, to_string(type));
@@ -129,23 +91,23 @@ Manifest manifest_of(const Graph& graph, const TargetRules& rules) {
           rules.api_level,
           ports_of(graph, graph.inputs),
           ports_of(graph, graph.outputs),
-          graph.preprocessing};
+          graph.preprocessing,
+          graph.metadata};
 }
 
 std::string to_json(const Manifest& manifest) {
-  Json json;
+  Json json = Json::parse(settings_json(manifest.preprocessing, manifest.metadata));
   json["format"] = kFormat;
   json["model"] = manifest.model;
   json["target"] = manifest.target;
   if (manifest.api_level) json["api_level"] = *manifest.api_level;
   json["inputs"] = ports_json(manifest.inputs);
   json["outputs"] = ports_json(manifest.outputs);
-  json["preprocessing"] = preprocessing_json(manifest.preprocessing);
   return json_text(json, 2);
 }
 
 Manifest parse_manifest(std::string_view content) {
-  return read_json(content, [](const Json& json) {
+  return read_json(content, [&](const Json& json) {
     const int format = json.at("format").get<int>();
     require(format == kFormat, "it has format {}, and this qport reads {}; export the model again", format,
             kFormat);
@@ -153,7 +115,9 @@ Manifest parse_manifest(std::string_view content) {
     if (json.contains("api_level")) manifest.api_level = json["api_level"].get<int>();
     manifest.inputs = read_ports(json.at("inputs"));
     manifest.outputs = read_ports(json.at("outputs"));
-    manifest.preprocessing = read_preprocessing(json.at("preprocessing"));
+    ShippedSettings settings = parse_settings_json(content);
+    manifest.preprocessing = std::move(settings.preprocessing);
+    manifest.metadata = std::move(settings.metadata);
     return manifest;
   });
 }
@@ -187,6 +151,7 @@ void restore_interface(Graph& graph, const Manifest& manifest) {
   graph.name = manifest.model;
   graph.api_level = manifest.api_level;
   graph.preprocessing = manifest.preprocessing;
+  graph.metadata = manifest.metadata;
   remove_dead_code(graph);
   verify(graph);
 }

@@ -13,7 +13,7 @@ namespace qport {
 inline constexpr std::string_view kManifestFile = "export.json";
 
 struct Manifest {
-  // As the source model has it. The target holds the same values in the same order, in 32 bits.
+  // As the source model has it. The target holds the same values in the same order, in 32 bits or as pixels.
   struct Port {
     std::string name;
     DataType dtype = DataType::F32;
@@ -26,9 +26,10 @@ struct Manifest {
   std::vector<Port> inputs;
   std::vector<Port> outputs;
   Preprocessing preprocessing;
+  Metadata metadata;
 };
 
-// Refuses quantized ports, which the generated programs do not have.
+// Refuses quantized ports other than pixels, which the generated programs do not have.
 Manifest manifest_of(const Graph& graph, const TargetRules& rules);
 
 std::string to_json(const Manifest& manifest);

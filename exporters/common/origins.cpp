@@ -3,9 +3,9 @@
 #include <map>
 
 #include "evaluation/running/noise_inputs.h"
-#include "exporters/common/json.h"
 #include "ir/verifier.h"
 #include "runtime/session.h"
+#include "support/json.h"
 
 namespace qport {
 namespace {

@@ -29,9 +29,11 @@ std::string keeping_only(std::string_view content, bool (*allowed)(char)) {
 std::string port_rows(const std::vector<Manifest::Port>& ports) {
   std::vector<std::string> rows;
   for (const Manifest::Port& port : ports) {
-    rows.push_back(text("    {{{}, {}, {}, {{{}}}, {}}},", string_literal(port.name),
-                        port.dtype != DataType::F32, port.shape.size(), join(padded_to_rank(port.shape, 1)),
-                        element_count(port.shape) * sizeof(float)));
+    const bool is_pixels = port.dtype == DataType::QU8;
+    rows.push_back(text("    {{{}, {}, {}, {{{}}}, {}, {}}},", string_literal(port.name),
+                        port.dtype != DataType::F32 && !is_pixels, port.shape.size(),
+                        join(padded_to_rank(port.shape, 1)),
+                        element_count(port.shape) * (is_pixels ? 1 : sizeof(float)), is_pixels));
   }
   return join(rows, "\n");
 }

@@ -28,8 +28,8 @@ std::string identifier(std::string_view content);
 
 std::string float_literal(float value);  // finite values only; it reads back as the same float
 
-// INPUT_COUNT and OUTPUT_COUNT; INPUTS and OUTPUTS, with a row of {name, is_integer, rank, {shape}, bytes}
-// for each port.
+// INPUT_COUNT and OUTPUT_COUNT; INPUTS and OUTPUTS, with a row of {name, is_integer, rank, {shape}, bytes,
+// is_pixels} for each port.
 Fields interface_fields(const Manifest& manifest);
 
 inline constexpr std::string_view kWeightsFile = "weights.bin";

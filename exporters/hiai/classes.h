@@ -71,7 +71,7 @@ enum PoolPadMode : uint8_t { kPoolPadsGiven = 0, kPoolPadsValid = 5, kPoolPadsSa
 enum PoolDataMode : uint8_t { kPaddingCounts, kPaddingIgnored };
 
 // ge::DataType, as CastT and ArgMaxExt2 name types.
-enum TypeCode : uint8_t { kFloatCode = 0, kInt32Code = 3, kBoolCode = 12 };
+enum TypeCode : uint8_t { kFloatCode = 0, kInt32Code = 3, kUint8Code = 4, kBoolCode = 12 };
 
 inline constexpr int64_t kLinear8Bit = 1;  // a quantization type
 

@@ -76,7 +76,7 @@ std::vector<Rewriter::Rule> all_rewrites(const TargetRules& /*rules*/) {
   using enum CoordinateRule;
   return {passes::fold_constants, passes::remove_identities, rewrites::unfuse_layers,
           rewrites::expand_arithmetic,
-          rewrites::expand_functions({Silu, HardSwish, HardSigmoid, Gelu, Mish, Softplus, Erf}),
+          rewrites::expand_functions({Silu, HardSwish, HardSigmoid, Gelu, Mish, Softplus, Erf, Reciprocal}),
           rewrites::expand_statistics, rewrites::simplify_pools,
           // The half-pixel form of the nearest resize has a class only in later DDKs.
           rewrites::simplify_resizes({Asymmetric, HalfPixel, AlignCorners}, {Asymmetric, AlignCorners}),
@@ -91,7 +91,7 @@ Export write(const Graph& graph, const TargetRules& rules) {
   Model model = from_graph(graph);
   model.manifest = to_json(manifest);
   std::vector<ExportedFile> files = {{std::string(kOmFile), serialize_om(model)}};
-  std::ranges::move(write_cpp_sources(model, manifest), std::back_inserter(files));
+  std::ranges::move(write_cpp_sources(graph, model, manifest), std::back_inserter(files));
   files.push_back({std::string(kManifestFile), model.manifest});
   return {std::move(files)};
 }

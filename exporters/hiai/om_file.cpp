@@ -46,6 +46,7 @@ static_assert(sizeof(FileHeader) == 272 && std::endian::native == std::endian::l
 constexpr auto kElementTypes = std::to_array<std::pair<DataType, om::ElementType>>({
     {DataType::F32, om::FLOAT32},
     {DataType::QS8, om::INT8},
+    {DataType::QU8, om::UINT8},
     {DataType::I32, om::INT32},
     {DataType::I64, om::INT64},
 });
@@ -141,7 +142,7 @@ void store_results(om::Graph& graph, const Model& model) {
 
 TensorType type_of(const om::Description& description) {
   const std::optional<DataType> dtype = kind_for(kElementTypes, description.element_type());
-  require(dtype.has_value(), "its element type is {}, but qport reads float32, int8, int32 and int64",
+  require(dtype.has_value(), "its element type is {}, but qport reads float32, int8, uint8, int32 and int64",
           static_cast<int>(description.element_type()));
   TensorType type = {*dtype, {description.shape().sizes().begin(), description.shape().sizes().end()}};
   check_type(type);

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "exporters/common/json.h"
 #include "exporters/nnapi/validator.h"
+#include "support/json.h"
 
 namespace qport::nnapi {
 namespace {

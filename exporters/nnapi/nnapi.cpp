@@ -61,6 +61,7 @@ TargetRules rules(std::optional<int> api_level) {
                        .per_channel_activations = false,
                        .per_channel_dense = true,  // written as a 1x1 convolution
                        .float_layer_results = false,
+                       .filter_zero_points = true,
                        .unlisted_operators = ScaleRule::FloatOnly};
   if (level == kOldestApiLevel) rules.activation_types = {DataType::QU8};
   for (const auto& [key, code] : kIntegerOperators) rules.operators[key] = signature_of(code).scales;
@@ -76,12 +77,15 @@ std::vector<Rewriter::Rule> early_rewrites(const TargetRules& rules) {
   } else {
     resizes.insert(resizes.end(), {CoordinateRule::HalfPixel, CoordinateRule::AlignCorners});
   }
-  return {passes::fold_constants,        passes::remove_identities,
-          rewrites::unfuse_layers,       simplify_convolutions,
-          reorder_pixel_shuffles,        rewrites::expand_functions(lacking),
-          rewrites::simplify_pools,      rewrites::simplify_resizes(resizes, resizes),
-          rewrites::simplify_reductions, rewrites::simplify_indexing({PadMode::Constant}),
-          rewrites::limit_rank};
+  std::vector<Rewriter::Rule> all = {
+      passes::fold_constants,        passes::remove_identities,
+      rewrites::unfuse_layers,       simplify_convolutions,
+      reorder_pixel_shuffles,        rewrites::expand_functions(lacking),
+      rewrites::simplify_pools,      rewrites::simplify_resizes(resizes, resizes),
+      rewrites::simplify_reductions, rewrites::simplify_indexing({PadMode::Constant}),
+      rewrites::limit_rank};
+  if (rules.api_level == kOldestApiLevel) all.emplace_back(split_large_averages);
+  return all;
 }
 
 std::vector<Rewriter::Rule> float_rewrites(const TargetRules& rules) {
@@ -96,7 +100,7 @@ Export write(const Graph& graph, const TargetRules& rules) {
   const Manifest manifest = manifest_of(graph, rules);
   const Model model = from_graph(graph, rules.api_level.value());
   const PackedValues values = pack_values(model);
-  std::vector<ExportedFile> files = write_c_sources(model, values, manifest);
+  std::vector<ExportedFile> files = write_c_sources(graph, model, values, manifest);
   files.push_back({std::string(kWeightsFile), values.weights.content()});
   files.push_back({std::string(kModelFile), to_json(model, values)});
   files.push_back({std::string(kManifestFile), to_json(manifest)});

@@ -17,4 +17,8 @@ Graph read_export(const Path& folder);
 std::optional<TensorId> simplify_convolutions(Rewriter& build, const Node& node);
 std::optional<TensorId> reorder_pixel_shuffles(Rewriter& build, const Node& node);
 
+// Android 10 adds a uint8 average's cells in 16 bits. A window that this cannot split is written in float.
+inline constexpr int64_t kMostAveragedCells = 256;
+std::optional<TensorId> split_large_averages(Rewriter& build, const Node& node);
+
 }  // namespace qport::nnapi

@@ -1,4 +1,4 @@
-// NNAPI's convolutions take less than the IR's, and its DEPTH_TO_SPACE has one channel order.
+// NNAPI's convolutions and pools take less than the IR's, and its DEPTH_TO_SPACE has one channel order.
 #include <algorithm>
 #include <numeric>
 
@@ -99,7 +99,37 @@ Replacement simplify_conv(Rewriter& build, ConvBias conv, const Node& node) {
   return build.add(conv, {padded, node.inputs[kFilter], node.inputs[kBias]});
 }
 
+// The side of the equal cells that leave the most of them, but no more than 16.
+int64_t cell_side(int64_t side) {
+  constexpr int64_t kMostCells = 16;
+  int64_t cell = ceil_div(side, kMostCells);
+  while (side % cell != 0) ++cell;
+  return cell;
+}
+
 }  // namespace
+
+// A mean of equal cells' means, or of the columns' means, is the whole mean.
+Replacement split_large_averages(Rewriter& build, const Node& node) {
+  const auto* pool = node.as<Pool>();
+  const auto* global = node.as<AdaptivePool>();
+  if ((!pool || pool->kind != PoolKind::Average) && (!global || global->kind != PoolKind::Average))
+    return std::nullopt;
+  const auto fits = [](Size2 window) { return window.height * window.width <= kMostAveragedCells; };
+  const Size2 window = pool ? pool->kernel : spatial_size(build.shape(node.inputs[0]));
+  if (fits(window) || !fits({window.height, 1}) || !fits({1, window.width})) return std::nullopt;
+
+  if (global) {
+    Size2 cell = {cell_side(window.height), cell_side(window.width)};
+    if (!fits(cell)) cell.width = 1;
+    return build.add(*global, {build.add(Pool{PoolKind::Average, cell, {.strides = cell}}, node.inputs)});
+  }
+  const auto& [strides, dilations, rule, pads] = pool->window;
+  const Window down = {.strides = {strides.height, 1}, .pads = {.top = pads.top, .bottom = pads.bottom}};
+  const Window across = {.strides = {1, strides.width}, .pads = {.left = pads.left, .right = pads.right}};
+  const TensorId columns = build.add(Pool{PoolKind::Average, {window.height, 1}, down}, node.inputs);
+  return build.add(Pool{PoolKind::Average, {1, window.width}, across}, {columns});
+}
 
 // It runs after unfuse_layers(), so the bias is a list and there is no residual.
 Replacement simplify_convolutions(Rewriter& build, const Node& node) {

@@ -78,6 +78,15 @@ TEST_CASE("transposed convolutions export exactly", "[targets]") {
   check_everywhere(make_model([&](Net& net) { return std::vector{net.deconv(8, {4, 3}, cases[i])}; }));
 }
 
+TEST_CASE("a transposed convolution whose only row is output padding exports", "[targets]") {
+  const Deconv deconv = {{.strides = {2, 2}, .pads = {1, 1, 1, 1}}, 1, {1, 1}};
+  check_everywhere(make_model(
+      [&](Net& net) {
+        return std::vector{net.deconv(3, {2, 3}, deconv)};
+      },
+      {1, 4, 1, 6}));
+}
+
 TEST_CASE("a layer's residual and full-size bias are written as additions", "[targets]") {
   check_everywhere(make_model([](Net& net) {
     const std::vector operands = {net.x, net.weights({4, 4, 3, 3}), net.weights(kFeatureMap), net.x};

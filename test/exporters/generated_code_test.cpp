@@ -2,6 +2,7 @@
 #include <catch2/catch.hpp>
 #include <cstdlib>
 
+#include "ir/pixel_input.h"
 #include "runtime/reference/reference.h"
 #include "test/exporters/fixtures.h"
 
@@ -69,14 +70,71 @@ TEST_CASE("the exported C builds against the host library and gives the model's 
   CHECK_THAT(content_of(folder / "log"), Contains("not this model's weights.bin"));
 }
 
+TEST_CASE("the exported C takes its devices and cache from the caller, and refuses a bad driver",
+          "[targets]") {
+  const ScratchFolder scratch;
+  const Path folder = scratch / "out";
+  const Graph graph = make_model([](Net& net) { return std::vector{net.conv(net.conv(net.x, 8), 4)}; });
+  export_for_target(quantized_for(graph, kNnapi), "nnapi", {}, folder);
+  REQUIRE(succeeds(
+      folder, text("'{0}' {1} '{2}' model.c -I. -I'{3}/include' -L'{3}' -Wl,-rpath,'{3}' -lneuralnetworks "
+                   "-Wl,--wrap=ANeuralNetworksExecution_compute,--wrap=ANeuralNetworksExecution_setOutput "
+                   "-Wl,--wrap=ANeuralNetworksCompilation_setCaching -o app",
+                   QPORT_C_COMPILER, QPORT_C_FLAGS,
+                   source_path("test/exporters/programs/nnapi_app.c").string(), QPORT_NNAPI_HOST)));
+  CHECK(succeeds(folder, "./app first-device cache"));
+  CHECK_THAT(content_of(folder / "log"), Contains("cache in cache as qport-"));
+  CHECK_FALSE(succeeds(folder, "./app absent-device"));
+  CHECK_THAT(content_of(folder / "log"), Contains("no device of that name"));
+
+  CHECK(succeeds(folder, "./app imprecise"));
+  CHECK_FALSE(succeeds(folder, "./app wrong"));
+  CHECK_THAT(content_of(folder / "log"), Contains("self-check"));
+  CHECK(succeeds(folder, "./app unchecked wrong"));
+}
+
+void write_ddk_headers(const Path& folder, const std::string& content) {
+  for (const char* header :
+       {"HiAiModelManagerService.h", "graph/model.h", "graph/op/all_ops.h", "hiai_ir_build.h"}) {
+    write_file(folder / header, content);
+  }
+}
+
+TEST_CASE("the exported C++ refuses to load where the answers are NaN", "[targets]") {
+  const ScratchFolder scratch;
+  const Path folder = scratch / "out";
+  const Graph graph = make_model([](Net& net) { return std::vector{net.unary(Function::relu(), net.x)}; });
+  export_for_target(graph, "hiai", {}, folder);
+  write_ddk_headers(
+      scratch / "ddk",
+      text("#include \"{}\"\n", source_path("test/exporters/programs/hiai_stand_in.h.in").string()));
+  write_file(folder / "in.bin", random_inputs(graph)[0].bytes());
+  REQUIRE(succeeds(folder, text("'{}' -std=c++11 -I../ddk model.cpp main.cpp -o app", QPORT_CXX_COMPILER)));
+  CHECK(succeeds(folder, "./app weights.bin in.bin good.bin"));
+  CHECK_FALSE(succeeds(folder, "FALLS_BACK=1 ./app weights.bin in.bin bad.bin"));
+  CHECK_THAT(content_of(folder / "log"), Contains("self-check failed") && Contains("result0"));
+  CHECK_FALSE(std::filesystem::exists(folder / "bad.bin"));
+}
+
+TEST_CASE("the exported C++ has no op that the DDK's compiler mistakes or its CPU backend lacks",
+          "[targets]") {
+  const auto body = [](Net& net) {
+    const TensorId nchw = net.transpose(net.binary(BinaryKind::Mul, net.x, net.scalar(2)), {0, 3, 1, 2});
+    return std::vector{net.unary({FunctionKind::Gelu}, net.conv(nchw, 4)),
+                       net.transpose(net.x, {0, 3, 1, 2})};
+  };
+  const ScratchFolder scratch;
+  export_for_target(make_model(body, {1, 5, 6, 3}), "hiai", {}, scratch / "out");
+  CHECK_THAT(content_of(scratch / "out/model.cpp"), Contains("order(Integers{0, 1, 3, 2})") &&
+                                                        !Contains("{0, 3, 1, 2}") &&
+                                                        !Contains("op::Reciprocal"));
+}
+
 TEST_CASE("names stay text in the exported C++", "[targets]") {
   const ScratchFolder scratch;
   export_for_target(varied_model(), "hiai", {}, scratch / "out");
   // Empty headers are enough for the preprocessor, which would meet the #error.
-  for (const char* header :
-       {"HiAiModelManagerService.h", "graph/model.h", "graph/op/all_ops.h", "hiai_ir_build.h"}) {
-    write_file(scratch / "stubs" / header, "\n");
-  }
+  write_ddk_headers(scratch / "stubs", "\n");
   CHECK(succeeds(scratch / "out", text("'{}' -std=c++11 -Wall -Werror -I../stubs -E model.cpp -o model.ii && "
                                        "'{}' -std=c++11 -Wall -Werror -fsyntax-only main.cpp",
                                        QPORT_CXX_COMPILER, QPORT_CXX_COMPILER)));
@@ -112,7 +170,11 @@ std::vector<Graph> hiai_models() {
     }
     return results;
   });
-  return {others, varied_model(), quantized_for(varied_model(), kHiai, true)};
+  Graph from_pixels = make_model([](Net& net) { return std::vector{net.conv(net.x, 4)}; }, {1, 3, 4, 4});
+  from_pixels.preprocessing = {
+      .color = ColorOrder::Bgr, .layout = ImageLayout::ChannelsFirst, .mean = {128}, .deviation = {64}};
+  add_pixel_input(from_pixels);
+  return {others, from_pixels, varied_model(), quantized_for(varied_model(), kHiai, true)};
 }
 
 TEST_CASE("the exported C++ compiles against the DDK at HIAI_DDK_ROOT", "[targets]") {

@@ -218,8 +218,8 @@ class Translator {
     }
     for (const auto& [index, i] : by_index) {
       const Op& op = model_.ops[i];
-      require(op.declared.rank() <= kDeviceRank && !op.declared.quantized(),
-              "{}: it is {}, but an input is float or int32 of rank 4 at most", describe(op),
+      require(op.declared.rank() <= kDeviceRank && op.declared.dtype != DataType::QS8,
+              "{}: it is {}, but an input is float, int32 or uint8 of rank 4 at most", describe(op),
               to_string(op.declared));
       results_[i] = {build_.input(op.name, op.declared)};
     }

@@ -1,4 +1,6 @@
 // Layers and pools.
+#include <utility>
+
 #include "exporters/hiai/classes.h"
 #include "exporters/hiai/filters.h"
 #include "exporters/hiai/reader/call.h"
@@ -116,10 +118,14 @@ TensorId translate_transposed_convolution(const Call& call) {
 
   const std::vector<TensorType> operands = {
       call.build.type(call.input(kInput)), filter.type(), {.shape = {filter.shape()[0]}}};
+  // Without its output padding, the result may have no rows left after cropping.
+  const Pads cropped = std::exchange(deconv.window.pads, {});
   const Shape least = infer_shape(deconv, operands);
+  deconv.window.pads = cropped;
   require(wanted.size() == 4 && wanted[0] == least[0] && wanted[1] == least[1],
           "its output_shape is {}, but its operands give {}", to_string(wanted), to_string(least));
-  deconv.output_padding = {wanted[2] - least[2], wanted[3] - least[3]};
+  deconv.output_padding = {wanted[2] - (least[2] - cropped.top - cropped.bottom),
+                           wanted[3] - (least[3] - cropped.left - cropped.right)};
   return call.build.layer(deconv, call.input(kInput), filter, read_bias(call, kOffsets));
 }
 

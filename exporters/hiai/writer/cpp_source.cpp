@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "exporters/common/self_check.h"
 #include "exporters/hiai/classes.h"
 #include "exporters/hiai/hiai.h"
 #include "support/messages.h"
@@ -11,6 +12,13 @@ namespace {
 
 // Compilers take very long over one huge function.
 constexpr size_t kOpsPerFunction = 50;
+
+constexpr auto kDdkTypes = std::to_array<std::pair<DataType, std::string_view>>({
+    {DataType::F32, "DT_FLOAT"},
+    {DataType::QS8, "DT_INT8"},
+    {DataType::QU8, "DT_UINT8"},
+    {DataType::I32, "DT_INT32"},
+});
 
 class SourceWriter {
  public:
@@ -32,9 +40,7 @@ class SourceWriter {
 
  private:
   static std::string description(const TensorType& type) {
-    const char* integers = type.dtype == DataType::QS8 ? "INT8" : "INT32";
-    return text("describe({{{}}}, ge::DT_{})", join(type.shape),
-                type.dtype == DataType::F32 ? "FLOAT" : integers);
+    return text("describe({{{}}}, ge::{})", join(type.shape), name_for(kDdkTypes, type.dtype).value());
   }
 
   static std::string inputs(const Op& op) {
@@ -68,7 +74,8 @@ class SourceWriter {
 
 }  // namespace
 
-std::vector<ExportedFile> write_cpp_sources(const Model& model, const Manifest& manifest) {
+std::vector<ExportedFile> write_cpp_sources(const Graph& graph, const Model& model,
+                                            const Manifest& manifest) {
   SourceWriter writer;
   std::vector<std::string> functions;
   std::vector<std::string> calls;
@@ -86,6 +93,7 @@ std::vector<ExportedFile> write_cpp_sources(const Model& model, const Manifest& 
 
   Fields fields = {
       {"FUNCTIONS", join(functions, "\n\n")}, {"CALLS", join(calls, "\n")}, {"OUTPUT_OPS", join(outputs)}};
+  fields["SELF_CHECK"] = self_check_source(graph, "Port");
   fields.merge(interface_fields(manifest));
   fields.merge(writer.weights().fields());
   std::vector<ExportedFile> files = {{std::string(kWeightsFile), writer.weights().content()}};

@@ -9,6 +9,6 @@
 namespace qport::hiai {
 
 // model.cpp, model.h, main.cpp, CMakeLists.txt and weights.bin.
-std::vector<ExportedFile> write_cpp_sources(const Model& model, const Manifest& manifest);
+std::vector<ExportedFile> write_cpp_sources(const Graph& graph, const Model& model, const Manifest& manifest);
 
 }  // namespace qport::hiai

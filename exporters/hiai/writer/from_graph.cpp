@@ -8,6 +8,7 @@
 #include "exporters/hiai/classes.h"
 #include "exporters/hiai/hiai.h"
 #include "exporters/hiai/writer/model_builder.h"
+#include "ir/pixel_input.h"
 #include "support/messages.h"
 
 namespace qport::hiai {
@@ -44,12 +45,13 @@ class NodeWriter {
 
   void operator()(const Binary& op) {
     const Edge computed = model_.add(known(name_for(kBinaries, op.kind)), inputs());
-    define(op.compares() ? cast(computed, kBoolCode, kInt32Code) : model_.activate(computed, op.activation));
+    define(op.compares() ? model_.cast(computed, kBoolCode, kInt32Code)
+                         : model_.activate(computed, op.activation));
   }
 
   void operator()(const Select& /*op*/) {
     std::vector<Edge> operands = inputs();
-    operands[0] = cast(operands[0], kInt32Code, kBoolCode);
+    operands[0] = model_.cast(operands[0], kInt32Code, kBoolCode);
     write("Select", operands);
   }
 
@@ -88,7 +90,8 @@ class NodeWriter {
     const AxisOrder places = padded_places(op.order.size());
     AxisOrder order = padded_places(kDeviceRank);
     for (size_t axis = 0; axis < places.size(); ++axis) order[places[axis]] = places[op.order[axis]];
-    define(model_.permute(input(), order));
+    define(order == kToNchw ? model_.to_nchw(input(), stored_shape(source().shape))
+                            : model_.permute(input(), order));
   }
 
   void operator()(const Concat& op) { define(model_.concatenate(inputs(), op.axis)); }
@@ -127,10 +130,13 @@ class NodeWriter {
   }
 
   void operator()(const Convert& /*op*/) {
-    const TypeCode from = source().dtype == DataType::F32 ? kFloatCode : kInt32Code;
-    const TypeCode to = result().dtype == DataType::F32 || result().quantized() ? kFloatCode : kInt32Code;
+    const auto held_as = [](const TensorType& type) {
+      return type.dtype == DataType::F32 || type.quantized() ? kFloatCode : kInt32Code;
+    };
+    const TypeCode from = held_as(source());
+    const TypeCode to = held_as(result());
     if (from == to) return share();
-    define(cast(input(), from, to));
+    define(model_.cast(input(), from, to));
   }
 
   template <class Op>
@@ -160,15 +166,11 @@ class NodeWriter {
     return *type;
   }
 
-  Edge cast(Edge x, TypeCode from, TypeCode to) {
-    return model_.add("CastT", {x}, {{"src_dtype", from}, {"dst_dtype", to}});
-  }
-
   // These classes take only NHWC.
   void move_blocks(std::string_view type, Attributes attributes) {
     attributes.emplace("data_format", "NHWC");
     const Edge moved = model_.add(type, {model_.permute(input(), kToNhwc)}, std::move(attributes));
-    define(model_.permute(moved, kToNchw));
+    define(model_.to_nchw(moved, permuted(result().shape, kToNhwc)));
   }
 
   void pool(const Pool& op, bool global) {
@@ -189,7 +191,7 @@ class NodeWriter {
 };
 
 void require_float_between_layers(const Graph& graph, const Node& node) {
-  if (is_layer(node.op)) return;
+  if (is_layer(node.op) || (node.as<Convert>() && is_pixel_port(graph, node.inputs[0]))) return;
   const auto is_quantized = [&](TensorId id) { return graph.type(id).quantized(); };
   require(
       std::ranges::none_of(node.inputs, is_quantized) && (node.as<Convert>() || !is_quantized(node.output)),

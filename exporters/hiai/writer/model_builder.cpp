@@ -22,10 +22,16 @@ ModelBuilder::ModelBuilder(const Graph& graph) : graph_(graph), held_(graph.tens
     const TensorType& type = graph.type(port.tensor);
     within(text("input '{}'", port.name), [&] { require_plain_and_filled(type); });
     set_name(port.name);
+    const DataType dtype = type.dtype == DataType::I64 ? DataType::I32 : type.dtype;
     define(port.tensor, append({.type = std::string(kData),
                                 .attributes = {{"index", std::ssize(model_.ops)}},
-                                .declared = {type.dtype == DataType::F32 ? type.dtype : DataType::I32,
-                                             stored_shape(type.shape)}}));
+                                .declared = {dtype, stored_shape(type.shape)}}));
+  }
+  // Pixels are their own codes, and a quantized tensor is held as floats.
+  for (const Port& port : graph.inputs) {
+    if (!graph.type(port.tensor).quantized()) continue;
+    set_name(port.name);
+    define(port.tensor, cast(operand(port.tensor), kUint8Code, kFloatCode));
   }
 }
 
@@ -34,6 +40,12 @@ void ModelBuilder::set_name(const std::string& name) { name_ = identifier(name);
 // The number makes the name unique. A constant's stays short, since the file repeats it.
 Edge ModelBuilder::append(Op op) {
   op.name = text("{}_{}", op.value ? "const" : name_, model_.ops.size());
+  const auto leads_from_input = [&](const std::optional<Edge>& edge) {
+    return edge && before_layers_[edge->op];
+  };
+  const bool is_convolution = op.attributes.contains("dilations");
+  before_layers_.push_back(op.type == kData ||
+                           (!is_convolution && std::ranges::any_of(op.inputs, leads_from_input)));
   model_.ops.push_back(std::move(op));
   return {model_.ops.size() - 1};
 }
@@ -77,6 +89,10 @@ Edge ModelBuilder::activate(Edge x, const Function& function) {
   return add(*type, {x}, {{"base", -1.0F}, {"scale", 1.0F}, {"shift", 0.0F}});
 }
 
+Edge ModelBuilder::cast(Edge x, TypeCode from, TypeCode to) {
+  return add("CastT", {x}, {{"src_dtype", from}, {"dst_dtype", to}});
+}
+
 Edge ModelBuilder::pad(Edge x, const Pad& pad) {
   const Edge sizes = integers(pad_pairs(pad), {kDeviceRank, 2});
   if (pad.mode == PadMode::Reflect) return add("MirrorPad", {x, sizes}, {{"mode", "REFLECT"}});
@@ -88,6 +104,14 @@ Edge ModelBuilder::permute(Edge x, const AxisOrder& order) {
   Attributes attributes;
   attributes["order"] = order;
   return add("Permute", {x}, attributes);
+}
+
+// BuildIRModel takes a Permute to NCHW behind an input as a sign that the input is NHWC, and transposes it a
+// second time. Swapping the two axes of a matrix moves the same elements without giving that sign.
+Edge ModelBuilder::to_nchw(Edge x, const Shape& nhwc) {
+  if (!before_layers_[x.op]) return permute(x, kToNchw);
+  const Edge matrix = reshape(x, {nhwc[0], 1, nhwc[1] * nhwc[2], nhwc[3]});
+  return reshape(permute(matrix, {0, 1, 3, 2}), permuted(nhwc, kToNchw));
 }
 
 Edge ModelBuilder::concatenate(const std::vector<Edge>& parts, int64_t axis) {

@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "exporters/hiai/classes.h"
 #include "exporters/hiai/model.h"
 #include "ir/graph.h"
 
@@ -32,8 +33,10 @@ class ModelBuilder {
   Edge integers(const std::vector<int64_t>& values, const Shape& shape = {});
 
   Edge activate(Edge x, const Function& function);
+  Edge cast(Edge x, TypeCode from, TypeCode to);
   Edge pad(Edge x, const Pad& pad);
   Edge permute(Edge x, const std::vector<int64_t>& order);
+  Edge to_nchw(Edge x, const Shape& nhwc);
   Edge concatenate(const std::vector<Edge>& parts, int64_t axis);
 
   // A quantized tensor is held as the floats that it was made from: a layer quantizes its own input.
@@ -53,6 +56,7 @@ class ModelBuilder {
   Model model_;
   std::string name_;
   std::vector<std::optional<Value>> held_;
+  std::vector<bool> before_layers_;  // by op: an input reaches it without passing a convolution
   std::map<std::pair<size_t, Shape>, Edge> reshapes_;
 };
 

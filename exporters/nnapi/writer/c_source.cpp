@@ -1,5 +1,6 @@
 #include "exporters/nnapi/writer/c_source.h"
 
+#include "exporters/common/self_check.h"
 #include "exporters/nnapi/nnapi.h"
 #include "exporters/nnapi/signatures.h"
 #include "support/text.h"
@@ -40,7 +41,7 @@ std::string operation_row(const Operation& operation) {
 
 }  // namespace
 
-std::vector<ExportedFile> write_c_sources(const Model& model, const PackedValues& values,
+std::vector<ExportedFile> write_c_sources(const Graph& graph, const Model& model, const PackedValues& values,
                                           const Manifest& manifest) {
   std::vector<std::string> operands;
   for (size_t i = 0; i < model.operands.size(); ++i)
@@ -53,6 +54,10 @@ std::vector<ExportedFile> write_c_sources(const Model& model, const PackedValues
                    {"OPERATIONS", join(operations, "\n")},
                    {"INPUT_OPERANDS", join(model.inputs)},
                    {"OUTPUT_OPERANDS", join(model.outputs)}};
+  fields["CACHE_TOKEN"] =
+      string_literal(text("qport-{:08x}{:08x}{:08x}", checksum(fields["OPERANDS"]),
+                          checksum(fields["OPERATIONS"]), checksum(values.weights.content())));
+  fields["SELF_CHECK"] = self_check_source(graph, "nnapi_model_port");
   fields.merge(interface_fields(manifest));
   fields.merge(values.weights.fields());
   std::vector<ExportedFile> files;

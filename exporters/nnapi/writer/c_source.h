@@ -8,7 +8,7 @@
 namespace qport::nnapi {
 
 // model.c, model.h, main.c and CMakeLists.txt. Each operation has one output.
-std::vector<ExportedFile> write_c_sources(const Model& model, const PackedValues& values,
+std::vector<ExportedFile> write_c_sources(const Graph& graph, const Model& model, const PackedValues& values,
                                           const Manifest& manifest);
 
 }  // namespace qport::nnapi

@@ -2,24 +2,16 @@
 #include <algorithm>
 
 #include "exporters/common/axes.h"
+#include "exporters/nnapi/nnapi.h"
 #include "exporters/nnapi/operations.h"
 #include "exporters/nnapi/writer/model_builder.h"
 #include "ir/geometry.h"
+#include "ir/recoding.h"
 #include "runtime/reference/reference.h"
 #include "support/messages.h"
 
 namespace qport::nnapi {
 namespace {
-
-// A filter with one scale must have its source's type. The same values have codes 128 higher as QU8.
-Array in_type(const Array& filter, DataType dtype) {
-  if (filter.dtype() == dtype || !is_quantized(dtype)) return filter;
-  const int32_t shift = info(dtype).lowest_code - info(filter.dtype()).lowest_code;
-  std::vector<int64_t> codes = filter.to_integers();
-  for (int64_t& code : codes) code += shift;
-  const Quantization& quant = filter.type().quant;
-  return Array::integers({dtype, filter.shape(), {quant.scale, {}, {quant.zero_point(0) + shift}}}, codes);
-}
 
 void append_window(ModelBuilder& model, std::vector<OperandId>& inputs, const Pads& pads, Size2 strides) {
   for (const int64_t value : {pads.left, pads.right, pads.top, pads.bottom, strides.width, strides.height}) {
@@ -111,7 +103,8 @@ class LayerWriter {
 
   std::vector<OperandId> operands(OperandId source, const Layout& layout) {
     const bool per_channel = filter_.type().quant.per_channel();
-    const Array filter = per_channel ? filter_ : in_type(filter_, source_.dtype);
+    // A filter with one scale must have its source's type.
+    const Array filter = per_channel ? filter_ : shifted_to(filter_, source_.dtype);
     Operand weights = per_channel ? per_channel_filter(layout) : operand_for(filter.type());
     weights.shape = layout.plain() ? filter.shape() : qport::stored_shape(filter.shape(), layout);
 
@@ -163,12 +156,19 @@ void write_layer(ModelBuilder& model, const Graph& graph, const Node& node) {
 
 void write_pool(ModelBuilder& model, const Graph& graph, const Node& node, const Pool& pool) {
   std::vector<OperandId> inputs = {model.operand(node.inputs[0], Order::Nhwc)};
+  const Operand result = operand_for(graph.type(node.output), Order::Nhwc);
+  const bool would_overflow = model.api_level() == kOldestApiLevel && pool.kind == PoolKind::Average &&
+                              graph.type(node.output).quantized() &&
+                              pool.kernel.height * pool.kernel.width > kMostAveragedCells;
+  if (would_overflow)
+    inputs[0] = model.add(ANEURALNETWORKS_DEQUANTIZE, inputs, {.shape = model[inputs[0]].shape});
   append_window(model, inputs, pool.window.pads, pool.window.strides);
   inputs.insert(inputs.end(), {model.integer(pool.kernel.width), model.integer(pool.kernel.height),
                                model.integer(ANEURALNETWORKS_FUSED_NONE)});
   const int32_t code =
       pool.kind == PoolKind::Max ? ANEURALNETWORKS_MAX_POOL_2D : ANEURALNETWORKS_AVERAGE_POOL_2D;
-  model.define(node.output, model.add(code, inputs, operand_for(graph.type(node.output), Order::Nhwc)),
+  const OperandId pooled = model.add(code, inputs, would_overflow ? Operand{.shape = result.shape} : result);
+  model.define(node.output, would_overflow ? model.add(ANEURALNETWORKS_QUANTIZE, {pooled}, result) : pooled,
                Order::Nhwc);
 }
 

@@ -19,6 +19,8 @@ class ModelBuilder final : public LayoutAssignment {
  public:
   ModelBuilder(const Graph& graph, int api_level);
 
+  int api_level() const { return api_level_; }
+
   const Operand& operator[](OperandId id) const { return model_.operands[id]; }
   void set_name(std::string name) { name_ = std::move(name); }
 
