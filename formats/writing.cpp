@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "evaluation/running/read_back.h"
+#include "exporters/common/fit_quantized.h"
 #include "exporters/common/manifest.h"
 #include "exporters/common/origins.h"
 #include "formats/formats.h"
@@ -10,12 +11,17 @@
 namespace qport {
 namespace {
 
-// The graph as it is written: every rewrite has been applied to whatever is in float.
-Graph fully_rewritten(Graph graph, const Target& target, const TargetRules& rules) {
+std::vector<Rewriter::Rule> all_rewrites_of(const Target& target, const TargetRules& rules) {
   std::vector<Rewriter::Rule> all;
   for (const auto list : {target.rewrites, target.float_rewrites}) {
     if (list) std::ranges::copy(list(rules), std::back_inserter(all));
   }
+  return all;
+}
+
+// The graph as it is written: every rewrite has been applied to whatever is in float.
+Graph fully_rewritten(Graph graph, const Target& target, const TargetRules& rules) {
+  const std::vector<Rewriter::Rule> all = all_rewrites_of(target, rules);
   if (!all.empty()) rewrites::apply(graph, all);
   return graph;
 }
@@ -32,11 +38,7 @@ std::string quantized_nodes(const Graph& graph) {
   return join(names) + (count > kMostNamed ? text(" and {} more", count - kMostNamed) : "");
 }
 
-void require_quantized_for(const Graph& graph, std::string_view target, std::optional<int> api_level) {
-  require(
-      graph.target == target,
-      "{}: quantized for target '{}', whose rules are not {}'s; quantize the float model with --target {}",
-      quantized_nodes(graph), graph.target, target, target);
+void require_same_level(const Graph& graph, std::optional<int> api_level) {
   require(!api_level || !graph.api_level || api_level == graph.api_level,
           "{}: quantized for API level {}; quantize the float model with --api-level {}",
           quantized_nodes(graph), graph.api_level.value_or(0), api_level.value_or(0));
@@ -103,15 +105,22 @@ ExportResult export_for_target(const Graph& graph, std::string_view target_name,
                                const Path& destination) {
   const Format& format = format_for_target(target_name);
   const Target& target = *format.target;
-  if (has_quantized_tensors(graph) && !target.takes_any_quantization)
-    require_quantized_for(graph, target.name, options.api_level);
+  if (has_quantized_tensors(graph) && graph.target == target.name)
+    require_same_level(graph, options.api_level);
   const bool own_level = !options.api_level && graph.target == target.name;
   const TargetRules rules = target_rules(target.name, own_level ? graph.api_level : options.api_level);
-  const Graph written = fully_rewritten(graph, target, rules);
+  const bool foreign_scales =
+      has_quantized_tensors(graph) && graph.target != target.name && !target.takes_any_quantization;
+  Graph model = graph;
+  if (foreign_scales) rewrites::give_float_ports(model);
+  Graph fitted = model;
+  ExportResult result;
+  if (foreign_scales) result.notes = rewrites::fit_quantized(fitted, rules, all_rewrites_of(target, rules));
+  const Graph written = fully_rewritten(fitted, target, rules);
   const Export exported = target.write(written, rules);
+  std::ranges::copy(exported.notes, std::back_inserter(result.notes));
 
   const bool folder = format.extension.empty();
-  ExportResult result = {.notes = exported.notes};
   for (const ExportedFile& file : exported.files) {
     result.files.push_back(folder ? file.name : destination.filename().string());
     result.bytes += std::ssize(file.content);
@@ -127,7 +136,8 @@ ExportResult export_for_target(const Graph& graph, std::string_view target_name,
   if (target.name != kNativeTarget) {
     within(text("{} failed its check and was not written", destination.string()), [&] {
       const Graph read_back = format.read(staged.path(), {});
-      result.worst_sqnr_db = validate(graph, written, read_back, {options.isa, target.name_of_codes});
+      result.worst_sqnr_db = validate(fitted, written, read_back, {options.isa, target.name_of_codes});
+      if (foreign_scales) result.worst_sqnr_db = measure_read_back(model, read_back, options.isa);
       if (folder) write_file(staged.path() / kOriginsFile, trace_origins(written, read_back));
     });
   }

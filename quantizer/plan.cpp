@@ -55,6 +55,17 @@ void mark_candidates(const Graph& graph, const Settings& settings, const Widenin
   }
 }
 
+// What an output joins may be unlike quantities, such as boxes and scores, which must not share a scale.
+void keep_joined_outputs_float(const Graph& graph, Plan& plan) {
+  for (const Port& port : graph.outputs) plan.tensors[port.tensor].is_shown = true;
+  for (size_t index = graph.nodes.size(); index-- > 0;) {
+    const Node& node = graph.nodes[index];
+    if (!plan.tensors[node.output].is_shown || !only_moves_data(node.op)) continue;
+    for (const TensorId input : node.inputs) plan.tensors[input].is_shown = true;
+    if (node.as<Concat>() != nullptr) plan.nodes[index].integer = false;
+  }
+}
+
 // Integers end at a layer too: an operator whose result no integer node reads is float.
 void settle_backwards(const Graph& graph, const TargetRules& rules, Plan& plan) {
   std::vector<bool> read_as_float(graph.tensors.size());
@@ -125,6 +136,7 @@ bool Settings::per_channel_filter(const Node& layer) const {
 Plan::Plan(const Graph& graph, const Settings& settings, const Widening& widening)
     : nodes(graph.nodes.size()), tensors(graph.tensors.size()) {
   mark_candidates(graph, settings, widening, *this);
+  keep_joined_outputs_float(graph, *this);
   settle_backwards(graph, settings.rules, *this);
   choose_types(graph, settings, widening, *this);
 }

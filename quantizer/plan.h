@@ -39,6 +39,7 @@ struct Plan {
   struct TensorPlan {
     bool has_codes = false;  // some node reads or writes it quantized
     bool read_as_codes = false;
+    bool is_shown = false;      // an output is made of its values, only moved
     bool before_layers = true;  // it is the model's input, or made from that without a layer
     DataType dtype = DataType::QS8;
   };

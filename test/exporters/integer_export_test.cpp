@@ -93,6 +93,33 @@ TEST_CASE("NNAPI gets the types of its API level, and channel scales on the righ
         old);
 }
 
+TEST_CASE("no uint8 average has more than the 256 cells that Android 10 can add", "[targets]") {
+  const Shape shape = GENERATE(Shape{1, 2, 72, 72}, Shape{1, 2, 17, 19}, Shape{1, 2, 2, 263});
+  const auto body = [](Net& net) {
+    const TensorId x = net.conv(net.x, 4, 1);
+    const Pool wide = {PoolKind::Average, {2, std::min<int64_t>(net.shape(x)[3], 150)}, {.strides = {2, 9}}};
+    return std::vector{net.conv(net.add(AdaptivePool{}, {x}), 4, 1), net.conv(net.add(wide, {x}), 4, 1)};
+  };
+  const ScratchFolder scratch;
+  const nnapi::Model model = nnapi_model_of(check_quantized(make_model(body, shape), kOldNnapi), scratch);
+  for (const nnapi::Operation& operation : model.operations) {
+    const auto operand = [&](size_t position) { return model.operands[operation.inputs[position]]; };
+    if (operation.code != ANEURALNETWORKS_AVERAGE_POOL_2D ||
+        operand(0).type == ANEURALNETWORKS_TENSOR_FLOAT32)
+      continue;
+    CHECK(operand(7).value->values<int32_t>()[0] * operand(8).value->values<int32_t>()[0] <= 256);
+  }
+}
+
+TEST_CASE("boxes and scores keep their own scales in an output that a layer also reads", "[targets]") {
+  const Graph graph = make_model([](Net& net) {
+    const TensorId boxes = net.binary(BinaryKind::Mul, net.conv(net.x, 2), net.scalar(300));
+    const TensorId head = net.add(Concat{1}, {boxes, net.conv(net.x, 2)});
+    return std::vector{head, net.slice(head, 1, 2, 4), net.conv(head, 2)};
+  });
+  for (const Destination& destination : kDestinations) check_quantized(graph, destination);
+}
+
 TEST_CASE("a concatenation of unlike ranges keeps each operand's scale", "[targets]") {
   const Graph graph = make_model([](Net& net) {
     const TensorId small = net.conv(net.x, 4, 3, Net::same_size({FunctionKind::Sigmoid}));
@@ -173,15 +200,13 @@ TEST_CASE("a detector's convolutions, sum and concatenation read back as they we
   for (const Destination& destination : kDestinations) check_quantized(graph, destination);
 }
 
-TEST_CASE("a model quantized for one target or level is refused by another, by node", "[targets]") {
+TEST_CASE("a model quantized for one API level is refused for another, by node", "[targets]") {
   const ScratchFolder scratch;
   const auto body = [](Net& net) {
     net.set_name("stem");
     return std::vector{net.conv(net.x, 4)};
   };
   const Graph graph = quantized_for(make_model(body), kNnapi);
-  CHECK_THROWS_WITH(export_for_target(graph, "hiai", {}, scratch / "out"),
-                    Contains("'stem") && Contains("--target hiai"));
   CHECK_THROWS_WITH(export_for_target(graph, "nnapi", {29}, scratch / "out"),
                     Contains("'stem") && Contains("--api-level 29"));
   CHECK(std::filesystem::is_empty(scratch.path()));
