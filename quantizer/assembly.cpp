@@ -85,7 +85,7 @@ class Assembler {
     for (const LayerInput operand : {kFilter, kBias})
       node.inputs[operand] = graph.add_tensor(graph.tensors[node.inputs[operand]]);
     const Assembly::Layer layer = {index, graph.nodes.size(), plan_.nodes[index].filter_type,
-                                   settings_.per_channel_filter(node)};
+                                   settings_.per_channel_filter(node), settings_.rules.paired_products};
     graph.nodes.push_back(std::move(node));
     result_.layers.push_back(layer);
     const LayerWeights weights = result_.weights_of(source_, layer);
@@ -109,7 +109,9 @@ class Assembler {
 
 LayerWeights Assembly::weights_of(const Graph& float_graph, const Layer& layer) const {
   const Quantization& source = graph.type(graph.nodes[layer.node].inputs[kSource]).quant;
-  return {float_graph, float_graph.nodes[layer.float_node], source, layer.filter_type, layer.per_channel};
+  return {
+      float_graph,          float_graph.nodes[layer.float_node], source, layer.filter_type, layer.per_channel,
+      layer.paired_products};
 }
 
 void Assembly::set_weights(const Layer& layer, const IntegerWeights& weights) {

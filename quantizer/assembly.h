@@ -13,6 +13,7 @@ struct Assembly {
     size_t node;
     DataType filter_type;
     bool per_channel;
+    bool paired_products;
   };
 
   LayerWeights weights_of(const Graph& float_graph, const Layer& layer) const;

@@ -1,10 +1,12 @@
 // A quantized tensor becomes a QuantizeLinear, and each of its readers gets a DequantizeLinear. The ports
-// hold real values in plain layout, whatever the graph's own do.
+// hold pixels, or else real values in plain layout, whatever the graph's own do.
 #include <algorithm>
+#include <utility>
 
 #include "exporters/onnx/onnx.h"
 #include "exporters/onnx/operators.h"
 #include "ir/geometry.h"
+#include "ir/pixel_input.h"
 #include "runtime/reference/reference.h"
 #include "support/messages.h"
 
@@ -37,6 +39,13 @@ Array transposed(const Array& array, const Shape& split, const Integers& order, 
   return reference::evaluate(Transpose{order}, {&bare, 1}, {array.dtype(), shape}).viewed_as(type);
 }
 
+// Whether saturating to the type's codes does all that the clamp would.
+bool saturation_clamps(const TensorType& type, const Function& clamp) {
+  const std::vector<int64_t> ends =
+      quantize(Array::floats({2}, {clamp.low, clamp.high}), type.dtype, type.quant).to_integers();
+  return ends[0] == info(type.dtype).lowest_code && ends[1] == info(type.dtype).highest_code;
+}
+
 class Exporter {
  public:
   explicit Exporter(const Graph& graph)
@@ -49,11 +58,15 @@ class Exporter {
     for (const Port& port : graph_.inputs) {
       const TensorType& type = graph_.type(port.tensor);
       writer_.set_name(port.name);
-      store(port.tensor, writer_.input(port.name, port_type(type), type.shape));
+      if (is_pixel_port(graph_, port.tensor)) {
+        values_[port.tensor] = writer_.input(port.name, type.dtype, type.shape);
+      } else {
+        store(port.tensor, writer_.input(port.name, port_type(type), type.shape));
+      }
     }
     for (const Node& node : graph_.nodes) {
       writer_.set_name(node.name);
-      within(describe(node), [&] { store(node.output, is_layer(node.op) ? layer(node) : other(node)); });
+      within(describe(node), [&] { store(node.output, computed(node)); });
     }
     for (const Port& port : graph_.outputs) {
       const TensorType& type = graph_.type(port.tensor);
@@ -95,6 +108,26 @@ class Exporter {
     values_[id] = type.quantized() ? convert("QuantizeLinear", fenced(result, type), type) : result;
   }
 
+  // A rounding that the graph does not list, since it changes no result.
+  Value rounded(const Value& x, const TensorType& type, const Node& node) {
+    writer_.set_name(node.name + "/codes");
+    const Value codes = convert("QuantizeLinear", fenced(x, type), type);
+    writer_.set_name(node.name);
+    return fenced(convert("DequantizeLinear", codes, type), type);
+  }
+
+  // ONNX Runtime fuses an operator only with a QuantizeLinear that follows it at once. Clamping and rounding
+  // commute, so a clamp can come after that.
+  Value computed(Node node) {
+    const TensorType& result = graph_.type(node.output);
+    Function* activation = activation_of(node.op);
+    const bool clamp_follows = activation != nullptr && activation->is_clamp() && has_plain_bytes(result);
+    const Function clamp = clamp_follows ? std::exchange(*activation, {}) : Function{};
+    const Value value = is_layer(node.op) ? layer(node) : other(node);
+    if (!clamp_follows || saturation_clamps(result, clamp)) return value;
+    return write_function(writer_, clamp, rounded(value, result, node));
+  }
+
   Value weights(const Array& array) {
     const Value stored = writer_.constant(array);
     return array.type().quantized() ? convert("DequantizeLinear", stored, array.type()) : stored;
@@ -111,7 +144,10 @@ class Exporter {
   Value source(const Node& layer) {
     TensorType type = graph_.type(layer.inputs[kSource]);
     type.quant.factors.clear();
-    return read(layer.inputs[kSource], type);
+    const Value value = read(layer.inputs[kSource], type);
+    // ONNX Runtime would itself quantize a float layer between two conversions, with one scale for its
+    // filter.
+    return !type.quantized() && is_quantized_ ? writer_.node("Sum", {value}) : value;
   }
 
   Value other(const Node& node) {
@@ -160,10 +196,28 @@ class Exporter {
     return writer_.node("ConvTranspose", inputs, attributes);
   }
 
+  // Only Gemm, which takes a matrix, has an integer kernel with a bias.
+  Value dense_on_rows(const Node& node) {
+    const Array& filter = *graph_.constant(node.inputs[kFilter]);
+    const TensorType& result = graph_.type(node.output);
+    const Value rows = writer_.node("Reshape", {source(node), writer_.integers({-1, filter.shape()[1]})});
+    const Value sums = writer_.node("Gemm",
+                                    {rounded(rows, graph_.type(node.inputs[kSource]), node), weights(filter),
+                                     weights(*graph_.constant(node.inputs[kBias]))},
+                                    {{"transB", int64_t{1}}});
+    return writer_.node("Reshape", {rounded(sums, result, node), writer_.integers(result.shape)});
+  }
+
   Value layer(const Node& node) {
     const Array& bias = *graph_.constant(node.inputs[kBias]);
-    const bool takes_bias =
-        bias.type().rank() == 1 && (!node.as<Dense>() || graph_.type(node.output).rank() == 2);
+    const TensorType& result_type = graph_.type(node.output);
+    const bool is_bare =
+        bias.type().rank() == 1 && !node.has_residual() && activation_of(node.op)->is_identity();
+    if (node.as<Dense>() && result_type.rank() != 2 && is_bare && has_plain_bytes(result_type) &&
+        has_plain_bytes(graph_.type(node.inputs[kSource]))) {
+      return dense_on_rows(node);
+    }
+    const bool takes_bias = bias.type().rank() == 1 && (!node.as<Dense>() || result_type.rank() == 2);
     Value result = product(node, *graph_.constant(node.inputs[kFilter]), takes_bias ? &bias : nullptr);
     if (!takes_bias) result = writer_.node("Add", {result, weights(bias)});
     if (node.has_residual()) result = writer_.node("Add", {result, real(node.inputs[kResidual])});
@@ -171,21 +225,12 @@ class Exporter {
   }
 
   const Graph& graph_;
+  const bool is_quantized_ = has_quantized_tensors(graph_);
   Writer writer_;
   std::vector<Value> values_;  // by tensor; for a quantized one, its codes
 };
 
 }  // namespace
-
-Target target() {
-  return {.name = kName,
-          .rules = [](std::optional<int> /*api_level*/) { return TargetRules{.name = std::string(kName)}; },
-          .takes_any_quantization = true,
-          .write = [](const Graph& graph,
-                      const TargetRules& /*rules*/) { return Export{{{.content = serialize_onnx(graph)}}}; },
-          .name_of_codes = onnx_name_of_codes};
-}
-
 }  // namespace onnx_export
 
 std::string serialize_onnx(const Graph& graph) { return onnx_export::Exporter(graph).run(); }

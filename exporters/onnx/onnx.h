@@ -10,6 +10,9 @@ inline constexpr std::string_view kName = "onnx";
 
 Target target();
 
+// 8-bit codes with one scale, which is what ONNX Runtime's integer kernels take.
+bool has_plain_bytes(const TensorType& type);
+
 }  // namespace onnx_export
 
 // The bytes of a float or QDQ ONNX file.

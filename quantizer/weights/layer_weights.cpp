@@ -35,7 +35,7 @@ Matrix RoundedRows::values() const {
 }
 
 LayerWeights::LayerWeights(const Graph& graph, const Node& layer, const Quantization& source,
-                           DataType filter_type, bool per_channel)
+                           DataType filter_type, bool per_channel, bool paired_products)
     : shape_(graph, layer),
       filter_shape_(graph.shape(layer.inputs[kFilter])),
       bias_(dequantize(*graph.constant(layer.inputs[kBias]))),
@@ -45,6 +45,7 @@ LayerWeights::LayerWeights(const Graph& graph, const Node& layer, const Quantiza
       // Targets with symmetric 8-bit filters do not take -128.
       lowest_code_(static_cast<float>(std::max(info(filter_type).lowest_code, -127))),
       highest_code_(static_cast<float>(info(filter_type).highest_code)),
+      pairs_(paired_products ? product_pairs(graph, layer) : std::vector<ProductPair>{}),
       rows_(shape_.outputs, shape_.fan_in()),
       mean_biases_(shape_.outputs),
       largest_biases_(shape_.outputs) {
@@ -72,8 +73,23 @@ float LayerWeights::finest_safe_step(std::span<const float> row, int64_t output)
   for (const float weight : row) total += std::abs(weight);
   // Rounding at most doubles a weight.
   const double for_products = accumulator_bound(kEightBitReach, 2 * total, 0) / kProductRoom;
-  return std::max(static_cast<float>(std::max(for_products, largest_biases_[output] / kBiasRoom)),
-                  kFinestRowStep);
+  float step = static_cast<float>(std::max(for_products, largest_biases_[output] / kBiasRoom));
+  // Rounding adds at most one to a pair.
+  for (const auto [first, second] : pairs_)
+    step = std::max(step, std::abs(row[first] + row[second]) / (kLargestPairSum - 1));
+  return std::max(step, kFinestRowStep);
+}
+
+void LayerWeights::limit_pairs(Matrix& codes) const {
+  for (int64_t row = 0; row < codes.rows; ++row) {
+    for (const auto [first, second] : pairs_) {
+      const float sum = codes(row, first) + codes(row, second);
+      const float excess = std::copysign(std::max(std::abs(sum) - kLargestPairSum, 0.0F), sum);
+      const float half = std::trunc(excess / 2);
+      codes(row, first) -= half;
+      codes(row, second) -= excess - half;
+    }
+  }
 }
 
 // With 8 bits, clipping a weight never pays. With 4 it does, so steps from 1.1 down to 0.4 of the

@@ -6,6 +6,7 @@
 
 #include <vector>
 
+#include "ir/product_pairs.h"
 #include "quantizer/calibration/channels.h"
 #include "quantizer/weights/matrix.h"
 
@@ -28,7 +29,7 @@ struct IntegerWeights {
 class LayerWeights {
  public:
   LayerWeights(const Graph& graph, const Node& layer, const Quantization& source, DataType filter_type,
-               bool per_channel);
+               bool per_channel, bool paired_products = false);
 
   const FilterShape& shape() const { return shape_; }
   const Matrix& rows() const { return rows_; }
@@ -41,6 +42,9 @@ class LayerWeights {
   float nearest_code(float steps) const;
   RoundedRows round_to_nearest(const Matrix& rows, int64_t first_output,
                                std::span<const float> energy = {}) const;
+
+  // The steps leave room for rounding to the nearest code. Codes that were rounded any other way need this.
+  void limit_pairs(Matrix& codes) const;
 
   // From all the rows.
   IntegerWeights pack(const RoundedRows& rounded) const;
@@ -57,6 +61,7 @@ class LayerWeights {
   DataType filter_type_;
   float lowest_code_;
   float highest_code_;
+  std::vector<ProductPair> pairs_;  // none unless the target limits them
   Matrix rows_;
   std::vector<float> mean_biases_;
   std::vector<float> largest_biases_;

@@ -137,7 +137,9 @@ class Covariance {
         errors[k] = wanted - row[k];
       }
     });
-    return {with_columns(codes, inverse_order_), steps, std::vector<float>(rows.rows)};
+    codes = with_columns(codes, inverse_order_);
+    weights.limit_pairs(codes);
+    return {std::move(codes), steps, std::vector<float>(rows.rows)};
   }
 
  private:
