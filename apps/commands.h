@@ -36,8 +36,12 @@ struct Request {
   std::optional<int> runs;
   bool layers = false;
 
+  bool has_image_options() const;
   // The image flags, laid over the preset and then over what a model remembers.
-  Preprocessing preprocessing_over(const Preprocessing& remembered) const;
+  Preprocessing preprocessing_over(Preprocessing remembered) const;
+  // The same over the model's own. If its framework shipped that, the user is told.
+  Preprocessing preprocessing_for(const Graph& model) const;
+  void record_preprocessing(const Preprocessing& used, Graph& model) const;
 };
 
 struct Outcome {

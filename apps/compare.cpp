@@ -2,7 +2,7 @@
 
 #include "apps/commands.h"
 #include "apps/models.h"
-#include "evaluation/preprocess.h"
+#include "evaluation/samples/preprocess.h"
 #include "report/views/views.h"
 #include "support/messages.h"
 
@@ -52,22 +52,38 @@ std::string short_name(const Path& path, const std::vector<Path>& paths) {
   return std::ranges::count(paths, last_part(path), last_part) == 1 ? last_part(path) : path;
 }
 
+bool has_chosen_preprocessing(const Model& model) {
+  return model.graph.preprocessing != Preprocessing{} && model.graph.metadata.preprocessing_source.empty();
+}
+
+// What someone chose for one model comes before what a framework shipped with another.
+const Graph& preprocessing_lender(const std::vector<Model>& models) {
+  auto found = std::ranges::find_if(models, has_chosen_preprocessing);
+  if (found == models.end()) {
+    found = std::ranges::find_if(
+        models, [](const Model& model) { return model.graph.preprocessing != Preprocessing{}; });
+  }
+  return found == models.end() ? models.front().graph : found->graph;
+}
+
 std::vector<ComparedModel> prepare_models(const std::vector<Path>& paths, const Request& request) {
   std::vector<Model> models = open_models(paths, request);
-  Preprocessing borrowed;
-  for (const Model& model : models) {
-    if (borrowed == Preprocessing{}) borrowed = model.graph.preprocessing;
-  }
+  const Graph& lender = preprocessing_lender(models);
   const auto preprocessing_of = [&](const Model& model) {
-    return request.preprocessing_over(overlay(model.graph.preprocessing, borrowed));
+    if (!has_chosen_preprocessing(model)) return request.preprocessing_for(lender);
+    return request.preprocessing_over(overlay(model.graph.preprocessing, lender.preprocessing));
   };
-  const SampleSet samples(models.front().graph,
-                          {request.samples, preprocessing_of(models.front()), request.labels});
+  const SampleSet samples(models.front().graph, {.sources = request.samples,
+                                                 .preprocessing = preprocessing_of(models.front()),
+                                                 .labels = request.labels,
+                                                 .preprocessing_demanded = request.has_image_options()});
+  std::vector<Preprocessing> chosen;  // before the lender's graph is moved
+  std::ranges::transform(models, std::back_inserter(chosen), preprocessing_of);
   std::vector<ComparedModel> compared;
   for (size_t index = 0; index < models.size(); ++index) {
     Model& model = models[index];
     SampleSet own =
-        within(paths[index].string(), [&] { return samples.adapted(model.graph, preprocessing_of(model)); });
+        within(paths[index].string(), [&] { return samples.adapted(model.graph, chosen[index]); });
     compared.push_back({short_name(paths[index], paths), std::string(model.format->name), model.bytes,
                         std::move(model.graph), std::move(own)});
   }
@@ -79,9 +95,7 @@ std::vector<ComparedModel> prepare_models(const std::vector<Path>& paths, const 
 Outcome compare_command(const Request& request) {
   std::vector<Path> paths = {request.model};
   paths.insert(paths.end(), request.other_models.begin(), request.other_models.end());
-  if (request.report) {
-    for (const Path& path : paths) check_output_file(*request.report, path);
-  }
+  if (request.report) check_output_file(*request.report);
   const Comparison comparison =
       compare_models(prepare_models(paths, request), {request.min_sqnr, request.max_drop, request.isa});
   Outcome outcome{terminal_view(comparison), json_view(comparison)};

@@ -1,29 +1,37 @@
+#include <algorithm>
+
 #include "apps/commands.h"
 #include "apps/io_layout.h"
 #include "apps/models.h"
-#include "evaluation/preprocess.h"
+#include "evaluation/samples/preprocess.h"
 #include "report/comparison.h"
 #include "report/views/figures.h"
 #include "support/messages.h"
 
 namespace qport {
 
-Preprocessing Request::preprocessing_over(const Preprocessing& remembered) const {
-  if (!imagenet_preset) return overlay(preprocessing, remembered);
-  const Preprocessing preset = qport::imagenet_preset(preprocessing.color.value_or(ColorOrder::Rgb));
-  return overlay(overlay(preprocessing, preset), remembered);
+namespace {
+
+void require_input_for_pictures(const Graph& graph) {
+  const auto takes_pictures = [&](const Port& port) {
+    return image_layout(graph.shape(port.tensor), graph.preprocessing.layout).has_value();
+  };
+  require(!graph.inputs.empty(), "the model has no input for the image options to apply to");
+  const auto input = std::ranges::find_if(graph.inputs, takes_pictures);
+  const Port& port = input == graph.inputs.end() ? graph.inputs.front() : *input;
+  resolve_preprocessing(graph.preprocessing, graph.shape(port.tensor));  // refuses a misfit
 }
 
+}  // namespace
+
 Outcome convert_command(const Request& request) {
-  check_output_file(request.output, request.model);
+  check_output_file(request.output);
   const std::string_view target = target_for_ending(request.output).value_or(kNativeTarget);
   require(!request.io_layout || target == kNativeTarget,
           "--io-layout is for the native target; an export keeps the source's layout");
   Graph graph = open_model(request.model, request.import).graph;
-  graph.preprocessing = request.preprocessing_over(graph.preprocessing);
-  if (graph.preprocessing != Preprocessing{} && graph.inputs.size() == 1) {
-    resolve_preprocessing(graph.preprocessing, graph.shape(graph.inputs.front().tensor));  // refuses a misfit
-  }
+  request.record_preprocessing(request.preprocessing_for(graph), graph);
+  if (request.has_image_options()) require_input_for_pictures(graph);
   if (request.io_layout) set_io_layout(graph, *request.io_layout);
   const ExportResult written = export_for_target(graph, target, {.isa = request.isa}, request.output);
 

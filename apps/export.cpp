@@ -13,7 +13,7 @@ Outcome export_command(const Request& request) {
   const bool folder = format_for_target(target).extension.empty();
   require(folder || !ending || ending == target, "{} is not a name for a file of target {}; end it with {}",
           request.output.string(), target, format_for_target(target).extension);
-  if (!folder) check_output_file(request.output, request.model);
+  if (!folder) check_output_file(request.output);
   const Graph graph = open_model(request.model, request.import).graph;
   require(io_layout(graph).plain(),
           "{} was made with --io-layout, which only the native runtime has; make it again without",

@@ -2,8 +2,8 @@
 
 #include "apps/commands.h"
 #include "apps/models.h"
-#include "evaluation/preprocess.h"
 #include "evaluation/running/latency.h"
+#include "evaluation/samples/preprocess.h"
 #include "ir/attributes.h"
 #include "report/views/figures.h"
 #include "report/views/views.h"

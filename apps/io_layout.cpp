@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "evaluation/preprocess.h"
+#include "evaluation/samples/preprocess.h"
 #include "ir/builder.h"
 #include "ir/verifier.h"
 #include "support/messages.h"

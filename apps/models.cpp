@@ -1,7 +1,7 @@
 #include "apps/models.h"
 
-#include "evaluation/folder.h"
-#include "evaluation/npy.h"
+#include "evaluation/samples/folder.h"
+#include "evaluation/samples/npy.h"
 #include "report/views/figures.h"
 #include "support/messages.h"
 
@@ -9,9 +9,9 @@ namespace qport {
 namespace {
 
 // What is wrong with the samples is reported when they are opened in earnest.
-Shape first_npy_shape(const Path& source) {
+Shape first_npy_shape(const Path& source, const FileFilter& left_out) {
   try {
-    const FolderListing listing = list_samples(source);
+    const FolderListing listing = list_samples(source, left_out);
     return NpyFile::open(listing.root / listing.files.front()).shape();
   } catch (const Refusal&) {
     return {};
@@ -20,12 +20,13 @@ Shape first_npy_shape(const Path& source) {
 
 }  // namespace
 
-Model open_model_for(const Path& path, ImportOptions options, const std::vector<std::string>& sources) {
+Model open_model_for(const Path& path, ImportOptions options, const std::vector<std::string>& sources,
+                     const FileFilter& left_out) {
   for (const std::string& source : sources) {
     std::error_code ignored;
     const size_t equals = std::filesystem::exists(source, ignored) ? std::string::npos : source.find('=');
     options.sample_shapes.push_back(
-        first_npy_shape(equals == std::string::npos ? source : source.substr(equals + 1)));
+        first_npy_shape(equals == std::string::npos ? source : source.substr(equals + 1), left_out));
   }
   return open_model(path, options);
 }

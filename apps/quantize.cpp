@@ -1,8 +1,8 @@
 #include "apps/commands.h"
 #include "apps/io_layout.h"
 #include "apps/models.h"
-#include "evaluation/preprocess.h"
-#include "evaluation/sample_set.h"
+#include "evaluation/samples/preprocess.h"
+#include "evaluation/samples/sample_set.h"
 #include "report/comparison.h"
 #include "report/views/figures.h"
 #include "report/views/views.h"
@@ -57,7 +57,7 @@ std::string missed_limits(const Request& request) {
 }  // namespace
 
 Outcome quantize_command(const Request& request) {
-  check_output_file(request.output, request.model);
+  check_output_file(request.output);
   // A .qpm holds a model of any target, for a later export.
   const std::string ending(target_for_ending(request.output).value_or(kNativeTarget));
   const TargetRules rules = target_rules(request.target.value_or(ending), request.api_level);
@@ -73,8 +73,10 @@ Outcome quantize_command(const Request& request) {
           "--io-layout is for the native target; an export keeps the source's layout");
   set_io_layout(graph, {});
 
-  const SampleSet samples(graph,
-                          {request.samples, request.preprocessing_over(graph.preprocessing), request.labels});
+  const SampleSet samples(graph, {.sources = request.samples,
+                                  .preprocessing = request.preprocessing_for(graph),
+                                  .labels = request.labels,
+                                  .preprocessing_demanded = request.has_image_options()});
   require(!request.max_drop || samples.has_labels(),
           "--max-drop needs labels; give --labels, or a folder with a subfolder for each class");
   QuantizeOptions options = request.quantize;
@@ -85,7 +87,7 @@ Outcome quantize_command(const Request& request) {
     lower_for_target(graph, rules);
     return quantize_graph(std::move(graph), samples, rules, options);
   });
-  result.graph.preprocessing = samples.preprocessing();
+  request.record_preprocessing(samples.preprocessing(), result.graph);
   set_io_layout(result.graph, layout);
 
   Outcome outcome;

@@ -1,13 +1,17 @@
+#include <algorithm>
 #include <cerrno>
 #include <cstdio>
+#include <cstdlib>
 #include <cstring>
 #include <memory>
+#include <set>
 
 #include "apps/commands.h"
 #include "apps/models.h"
-#include "evaluation/npy.h"
 #include "evaluation/running/session_pool.h"
-#include "evaluation/sample_set.h"
+#include "evaluation/samples/npy.h"
+#include "evaluation/samples/sample_set.h"
+#include "formats/output_ledger.h"
 #include "support/messages.h"
 #include "support/parallel.h"
 
@@ -15,6 +19,7 @@ namespace qport {
 namespace {
 
 constexpr size_t kRunsPerWorker = 4;  // between writes
+constexpr std::string_view kRowsFile = "output_rows.txt";
 
 // One output of all runs, joined on its first axis and written as it comes.
 class OutputFile {
@@ -89,15 +94,57 @@ void run_samples(const Graph& graph, const SampleSet& samples, const std::string
 
 std::string output_file_name(size_t index) { return text("output_{}.npy", index); }
 
+bool is_named_as_output(const Path& file) {
+  const std::string name = file.filename();
+  const size_t digits = name.find_first_of("0123456789");
+  return digits != std::string::npos && name == output_file_name(std::strtoul(&name[digits], nullptr, 10));
+}
+
+// A command can be repeated even if it writes into the folder of its samples.
+bool is_earlier_output(const Path& file, const Path& folder) {
+  std::error_code ignored;
+  return is_named_as_output(file) && std::filesystem::equivalent(file.parent_path(), folder, ignored) &&
+         authorship_of(file) == Authorship::Own;
+}
+
+// Returns the outputs of an earlier model that had more, which would pass for this one's.
+std::set<Path> check_output_folder(const Path& folder, size_t outputs) {
+  require(!is_file(folder), "cannot write into {}: it is a file; name a folder", folder.string());
+  require_replaceable(folder / kRowsFile);
+  std::set<Path> earlier;
+  std::error_code absent;
+  for (const Path& file : std::filesystem::directory_iterator(folder, absent)) {
+    if (is_named_as_output(file)) earlier.insert(file);
+  }
+  for (const Path& file : earlier) require_replaceable(file);
+  for (size_t index = 0; index < outputs; ++index) earlier.erase(folder / output_file_name(index));
+  return earlier;
+}
+
+// Writes one line for each row.
+std::vector<std::string> write_row_names(const SampleSet& samples, const Path& file) {
+  std::vector<std::string> names;
+  std::string lines;
+  for (int64_t row = 0; row < samples.rows(); ++row) {
+    std::string name = names.emplace_back(samples.row_name(row));
+    std::ranges::replace(name, '\n', '\r');  // which is then shown as any other control character is
+    lines += printable(name) + "\n";
+  }
+  write_file(file, lines);
+  return names;
+}
+
 }  // namespace
 
 Outcome run_command(const Request& request) {
-  const Graph graph = open_model_for(request.model, request.import, request.samples).graph;
+  const FileFilter left_out = [&](const Path& file) { return is_earlier_output(file, request.output); };
+  const Graph graph = open_model_for(request.model, request.import, request.samples, left_out).graph;
   const SampleSet samples(graph, {.sources = request.samples,
-                                  .preprocessing = request.preprocessing_over(graph.preprocessing),
-                                  .exact = true});
-  require(!is_file(request.output), "cannot write into {}: it is a file; name a folder",
-          request.output.string());
+                                  .preprocessing = request.preprocessing_for(graph),
+                                  .exact = true,
+                                  .preprocessing_demanded = request.has_image_options(),
+                                  .left_out = left_out});
+  const std::set<Path> stale = check_output_folder(request.output, graph.outputs.size());
   StagedOutput staged(request.output);
   std::filesystem::create_directory(staged.path());
   std::vector<OutputFile> files;
@@ -106,10 +153,9 @@ Outcome run_command(const Request& request) {
     files.emplace_back(staged.path() / name, request.output / name, graph.type(port.tensor), samples);
   }
   run_samples(graph, samples, request.isa, files);
+  const std::vector<std::string> rows = write_row_names(samples, staged.path() / kRowsFile);
   staged.commit();
-  if (const Path stale = request.output / output_file_name(files.size()); is_file(stale)) {
-    warn("{} is left from an earlier run; this model has {} output(s)", stale.string(), files.size());
-  }
+  for (const Path& file : stale) std::filesystem::remove(file);
 
   Outcome outcome;
   Json outputs = Json::array();
@@ -119,7 +165,8 @@ Outcome run_command(const Request& request) {
     outcome.text += text("Wrote {}: '{}' {}\n", file.path().string(), name, to_string(file.shape()));
     outputs.push(Json::object({{"name", name}, {"file", file.path().string()}, {"shape", file.shape()}}));
   }
-  outcome.json = Json::object({{"runs", samples.size()}, {"outputs", outputs}});
+  outcome.text += text("Wrote {}: the sample of each row\n", (request.output / kRowsFile).string());
+  outcome.json = Json::object({{"runs", samples.size()}, {"outputs", outputs}, {"rows", rows}});
   return outcome;
 }
 

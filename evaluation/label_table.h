@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "evaluation/folder.h"
+#include "evaluation/samples/folder.h"
 
 namespace qport {
 

@@ -4,7 +4,7 @@
 #include <set>
 
 #include "evaluation/label_table.h"
-#include "evaluation/npy.h"
+#include "evaluation/samples/npy.h"
 #include "evaluation/text_table.h"
 #include "evaluation/unicode.h"
 #include "support/messages.h"

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "evaluation/feed.h"
+#include "evaluation/samples/feed.h"
 
 namespace qport {
 

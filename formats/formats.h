@@ -9,6 +9,7 @@
 
 #include "converter/converter.h"
 #include "exporters/common/target.h"
+#include "formats/output_guard.h"
 
 namespace qport {
 
@@ -63,8 +64,5 @@ struct ExportResult {
 // graph, and only then moved into place.
 ExportResult export_for_target(const Graph& graph, std::string_view target, const ExportOptions& options,
                                const Path& destination);
-
-// Refuses, before any work is done, a file that could not be written or that would replace the input.
-void check_output_file(const Path& output, const Path& input);
 
 }  // namespace qport

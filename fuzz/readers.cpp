@@ -4,7 +4,7 @@
 #include <array>
 
 #include "converter/converter.h"
-#include "evaluation/npy.h"
+#include "evaluation/samples/npy.h"
 #include "exporters/onnx/onnx.h"
 #include "formats/formats.h"
 #include "ir/file/qpm.h"

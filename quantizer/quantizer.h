@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "evaluation/samples.h"
+#include "evaluation/samples/samples.h"
 #include "ir/target_rules.h"
 #include "quantizer/options.h"
 

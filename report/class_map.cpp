@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "evaluation/preprocess.h"
+#include "evaluation/samples/preprocess.h"
 
 namespace qport {
 namespace {

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "evaluation/metrics.h"
-#include "evaluation/sample_set.h"
+#include "evaluation/samples/sample_set.h"
 #include "report/class_map.h"
 
 namespace qport {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "evaluation/preprocess.h"
+#include "evaluation/samples/preprocess.h"
 #include "report/preprocessing_search.h"
 #include "report/verdict.h"
 #include "report/views/figures.h"

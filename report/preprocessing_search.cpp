@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "evaluation/preprocess.h"
 #include "evaluation/running/session_pool.h"
+#include "evaluation/samples/preprocess.h"
 #include "support/messages.h"
 #include "support/parallel.h"
 

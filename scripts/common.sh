@@ -5,8 +5,8 @@ cd "$(dirname "${BASH_SOURCE[0]}")/.."
 # Every preset configures the tests too, so their packages are in the same list.
 # shellcheck disable=SC2034 # the scripts that source this read it
 BUILD_PACKAGES=(g++ cmake make ninja-build catch2 flatbuffers-compiler libcli11-dev libeigen3-dev libflatbuffers-dev
-  libfmt-dev libonnx-dev libonnx-testdata libopencv-imgcodecs-dev libprotobuf-dev libsimde-dev libutf8proc-dev
-  libyaml-cpp-dev nlohmann-json3-dev protobuf-compiler)
+  libfmt-dev libonnx-dev libonnx-testdata libprotobuf-dev libsimde-dev libutf8proc-dev
+  libvips-dev libyaml-cpp-dev nlohmann-json3-dev protobuf-compiler)
 
 # Installs those of the Debian packages that are missing.
 install_packages() {

@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <cstdio>
 #include <cstring>
@@ -12,6 +13,7 @@
 #include <set>
 #include <vector>
 
+#include "support/file_watcher.h"
 #include "support/limits.h"
 #include "support/messages.h"
 
@@ -33,13 +35,26 @@ using OpenFile = std::unique_ptr<std::FILE, CloseFile>;
   refuse("cannot {} {}: {}", verb, path.string(), std::strerror(cause));
 }
 
-void move_into_place(const Path& staged, const Path& destination) {
-  if (!fs::is_directory(staged) || !fs::is_directory(destination)) {
-    fs::rename(staged, destination);
+struct Move {
+  Path from;
+  Path to;
+};
+
+void list_moves(const Path& staged, const Path& destination, std::vector<Move>& moves) {
+  if (!fs::is_directory(staged)) {
+    require(!fs::is_directory(destination), "cannot write {}: it is a folder", destination.string());
+    moves.push_back({staged, destination});
     return;
   }
-  const std::vector<Path> entries(fs::directory_iterator(staged), fs::directory_iterator{});
-  for (const Path& entry : entries) move_into_place(entry, destination / entry.filename());
+  require(!is_file(destination), "cannot write into {}: it is a file; name a folder", destination.string());
+  for (const Path& entry : fs::directory_iterator(staged))
+    list_moves(entry, destination / entry.filename(), moves);
+}
+
+// What is written into another staged output is not yet anyone's file.
+bool is_being_staged(const Path& path) {
+  return std::ranges::any_of(
+      staging_folders, [&](const Path& folder) { return path.native().starts_with((folder / "").native()); });
 }
 
 }  // namespace
@@ -55,6 +70,7 @@ bool is_folder(const Path& path) {
 }
 
 FileContent read_file(const Path& path) {
+  announce_reading(path);
   struct stat status {};
   if (stat(path.c_str(), &status) != 0) refuse_with_errno("read", path);
   require(S_ISREG(status.st_mode), "{} is not a file", path.string());
@@ -114,9 +130,17 @@ StagedOutput::~StagedOutput() {
 void StagedOutput::commit() {
   const std::lock_guard lock(staging_mutex);
   try {
-    require(fs::is_directory(staged_) || !fs::is_directory(destination_), "cannot write {}: it is a folder",
-            destination_.string());
-    move_into_place(staged_, destination_);
+    std::vector<Move> moves;
+    list_moves(staged_, destination_, moves);
+    const bool watched = !is_being_staged(destination_);
+    if (watched) {
+      for (const Move& move : moves) require_replaceable(move.to);
+    }
+    for (const Move& move : moves) {
+      fs::create_directories(move.to.parent_path());
+      fs::rename(move.from, move.to);
+      if (watched) announce_written(move.to);
+    }
   } catch (const fs::filesystem_error& error) {
     refuse("cannot write {}: {}", destination_.string(), error.code().message());
   }

@@ -4,6 +4,7 @@
 #include "apps/cli/console.h"
 #include "apps/cli/parser.h"
 #include "apps/cli/words.h"
+#include "formats/output_guard.h"
 #include "support/parallel.h"
 
 namespace qport {
@@ -36,8 +37,20 @@ const Command& find_command(const std::vector<Command>& commands, const std::str
   throw UsageError(text("'{}' is not a command{}\nSee 'qport --help'.", name, suggestion(name, known)));
 }
 
+// Other inputs are announced as they are read. These come first, so that the guard gives the real reason.
+void announce_named_inputs(const Invocation& invocation) {
+  const Request& request = invocation.request;
+  announce_reading(request.model);
+  for (const Path& model : request.other_models) announce_reading(model);
+  for (const std::string& samples : request.samples) announce_reading(samples);
+  if (request.labels) announce_reading(*request.labels);
+  if (invocation.config) announce_reading(*invocation.config);
+}
+
 ExitStatus run(const Command& command, const Invocation& invocation, Console& console) {
   if (invocation.threads) set_thread_count(*invocation.threads);
+  const OutputGuard guard(invocation.force ? Overwrite::Forced : Overwrite::OwnFiles);
+  announce_named_inputs(invocation);
   Outcome outcome = command.run(invocation.request);
   outcome.json.set("warnings", console.warnings());
   console.print(invocation.json ? outcome.json.dump() + "\n" : printable(outcome.text));

@@ -1,10 +1,11 @@
 #include "apps/cli/options.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "apps/cli/words.h"
 #include "evaluation/metrics.h"
-#include "evaluation/preprocess.h"
+#include "evaluation/samples/preprocess.h"
 #include "formats/formats.h"
 #include "runtime/session.h"
 #include "support/text.h"
@@ -125,6 +126,11 @@ Option io_layout() {
   return option;
 }
 
+Option force() {
+  return flag("--force", "Replace outputs that qport did not write, or that were edited since",
+              [](Invocation& call) { call.force = true; });
+}
+
 Option layers(std::string help) {
   return flag("--layers", std::move(help), [](Invocation& call) { call.request.layers = true; });
 }
@@ -152,7 +158,7 @@ Options image_options() {
                     &Preprocessing::color),
        {"--mean", "M[,M,M]", "Subtracted from pixels in 0..255, in the order of --color",
         [](Invocation& call, Word word) { call.request.preprocessing.mean = parse_reals(word); }},
-       {"--std", "S[,S,S]", "Then divides them; with neither, pixels are scaled to 0..1",
+       {"--std", "S[,S,S]", "Then divides them, such as 255 for 0..1",
         [](Invocation& call, Word word) { call.request.preprocessing.deviation = parse_reals(word); }},
        choice("--preset", {"imagenet"}, "torchvision's centre crop, mean and std",
               [](Request& request, size_t /*position*/) { request.imagenet_preset = true; }),
@@ -324,8 +330,13 @@ Command bench() {
 std::vector<Command> all_commands() {
   std::vector<Command> commands = {convert(), quantize(), export_model(), run(),
                                    compare(), inspect(),  bench()};
-  for (Command& command : commands)
+  for (Command& command : commands) {
+    const auto names_output = [](const Option& option) {
+      return option.name == "-o,--output" || option.name == "--report";
+    };
+    if (std::ranges::any_of(command.options, names_output)) command.options.push_back(force());
     command.options = joined({command.options, source_options(), general_options()});
+  }
   return commands;
 }
 

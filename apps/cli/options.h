@@ -20,6 +20,8 @@ struct Invocation {
   Request request;
   std::optional<int> threads;
   bool json = false;
+  bool force = false;
+  std::optional<Path> config;
 };
 
 enum class Arity : uint8_t {

@@ -109,6 +109,8 @@ Invocation parse_command(const Command& command, const std::vector<std::string>&
   } catch (const CLI::Error& error) {
     throw UsageError(error.what());
   }
+  if (const CLI::Option* config = app.get_config_ptr(); config->count() > 0)
+    invocation.config = config->results().back();
   return invocation;
 }
 

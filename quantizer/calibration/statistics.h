@@ -6,7 +6,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "evaluation/samples.h"
+#include "evaluation/samples/samples.h"
 #include "quantizer/calibration/channels.h"
 
 namespace qport::quantizer {

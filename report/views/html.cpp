@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "evaluation/picture.h"
+#include "evaluation/samples/picture.h"
 #include "support/text.h"
 #include "vision/resize.h"
 

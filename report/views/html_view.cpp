@@ -1,6 +1,6 @@
 #include <numeric>
 
-#include "evaluation/preprocess.h"
+#include "evaluation/samples/preprocess.h"
 #include "report/verdict.h"
 #include "report/views/html.h"
 #include "report/views/tables.h"

@@ -5,6 +5,8 @@
 
 #include "support/text.h"
 
+#include "support/text.h"
+
 namespace qport {
 
 struct Json::Value {
@@ -48,7 +50,14 @@ void Json::set(const char* key, const Json& value) { value_->json[key] = value.v
 void Json::push(const Json& value) { value_->json.push_back(value.value_->json); }
 
 std::string Json::dump() const {
-  return value_->json.dump(2, ' ', false, nlohmann::ordered_json::error_handler_t::replace);
+  std::string dumped = value_->json.dump(2, ' ', false, nlohmann::ordered_json::error_handler_t::replace);
+  // JSON lets the C1 control characters stand, but a terminal obeys them.
+  std::string escaped;
+  for (size_t at = 0; at < dumped.size(); ++at) {
+    const bool control = dumped[at] == '\xC2' && static_cast<uint8_t>(dumped[at + 1]) < 0xA0;
+    escaped += control ? text("\\u{:04x}", static_cast<uint8_t>(dumped[++at])) : dumped.substr(at, 1);
+  }
+  return escaped;
 }
 
 }  // namespace qport

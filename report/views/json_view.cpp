@@ -1,4 +1,4 @@
-#include "evaluation/preprocess.h"
+#include "evaluation/samples/preprocess.h"
 #include "report/verdict.h"
 #include "report/views/views.h"
 

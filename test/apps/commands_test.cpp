@@ -1,7 +1,7 @@
 #include <catch2/catch.hpp>
 #include <nlohmann/json.hpp>
 
-#include "evaluation/npy.h"
+#include "evaluation/samples/npy.h"
 #include "ir/file/qpm.h"
 #include "test/apps/program.h"
 #include "test/evaluation/fixtures.h"
@@ -137,7 +137,8 @@ TEST_CASE("a limit that cannot be met exits with 3 and keeps the earlier output"
   const Workplace work;
   write_file(work / "m.qpm", "earlier result");
   const test::Finished finished = work.run(
-      "qport quantize demo/model.onnx --calib demo/calib/1-trouser --std 255 --fast --min-sqnr 199 -o m.qpm");
+      "qport quantize demo/model.onnx --calib demo/calib/1-trouser --std 255 --fast --min-sqnr 199 -o m.qpm "
+      "--force");
   CHECK(finished.status == 3);
   CHECK(work.text_of("m.qpm") == "earlier result");
 }

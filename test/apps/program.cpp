@@ -5,7 +5,7 @@
 #include <catch2/catch.hpp>
 #include <cstdlib>
 
-#include "evaluation/npy.h"
+#include "evaluation/samples/npy.h"
 
 namespace qport::test {
 

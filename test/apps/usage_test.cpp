@@ -31,6 +31,40 @@ TEST_CASE("a misspelt command, option or value is named, with the right one") {
   check_fails(work, "qport convert m.onnx -o m.qpm --config typo.toml", 2, "did you mean '--color'?");
 }
 
+TEST_CASE("a mean or std for pixels in 0..1 is refused, with the right values") {
+  const Workplace work;
+  const std::string command = "qport convert demo/model.onnx -o m.qpm ";
+  check_fails(work, command + "--mean 0.5 --std 0.5", 1, "--mean 127.5 --std 127.5");
+  check_fails(work, command + "--mean 0.2 --std 58", 1, "--mean 51");
+  check_fails(work, command + "--std 0.2", 1, "--std 51");
+  work.succeed(command + "--mean 0 --std 1");
+}
+
+TEST_CASE("shipped preprocessing is used and named, and gives way to options, also in a later comparison") {
+  const Workplace work;
+  work.succeed("cp -RL demo/paddle paddle");
+  write_file(work / "paddle/inference.yml",
+             "PreProcess: {transform_ops: [NormalizeImage: {mean: 0.2, std: 1}]}");
+  const test::Finished shipped = work.run("qport run paddle --input demo/calib/1-trouser -o out");
+  CHECK(shipped.status == 0);
+  CHECK_THAT(shipped.errors, Contains("inference.yml") && Contains("--mean 51 --std 255"));
+  work.succeed("qport run paddle --input demo/calib/1-trouser --mean 51 --std 255 -o told");
+  CHECK(work.array_of("out/output_0.npy") == work.array_of("told/output_0.npy"));
+
+  work.succeed("qport convert paddle --std 128 -o m.qpm");
+  CHECK_THAT(work.succeed("qport inspect m.qpm"), Contains("--std 128") && !Contains("--mean 51"));
+  work.succeed("qport compare paddle m.qpm --data demo/calib/1-trouser --min-sqnr 100");
+}
+
+TEST_CASE("every warning is in the JSON, and no control character reaches the terminal") {
+  const Workplace work;
+  work.succeed("cp -RL demo/calib/1-trouser set");
+  write_file(work / "set/a\x1B[2J\xC2\x9B.png", "no picture");
+  const test::Finished finished = work.run("qport run demo/model.onnx --input set --std 255 -o out --json");
+  CHECK_THAT(finished.out, Contains("\"warnings\"") && Contains("skipped a file"));
+  CHECK_THAT(finished.out + finished.errors, !Contains("\x1B") && !Contains("\xC2\x9B"));
+}
+
 TEST_CASE("the manual has every option that the help shows") {
   const Workplace work;
   CHECK_THAT(work.succeed("qport --version"), Catch::StartsWith("qport "));
@@ -64,7 +98,7 @@ TEST_CASE("what is no model is refused by name, and an earlier output stays") {
   write_file(work / "empty.onnx", "");
   for (const std::string model :
        {"cut.onnx", "pointer.onnx", "weights.pt", "empty.onnx", "absent.onnx", "demo/eval"}) {
-    check_fails(work, text("qport convert {} -o old.qpm", model), 1, model);
+    check_fails(work, text("qport convert {} -o old.qpm --force", model), 1, model);
   }
   CHECK(work.text_of("old.qpm") == "earlier result");
   work.succeed("cp demo/model.onnx mine.onnx");
@@ -82,7 +116,7 @@ TEST_CASE("a full disk is an error that leaves nothing half-written") {
   const Workplace work;
   write_file(work / "out/m.qpm", "earlier result");
   check_fails(work, "qport inspect demo/model.onnx >/dev/full", 1, "standard output");
-  check_fails(work, "ulimit -f 8; qport convert demo/model.onnx -o out/m.qpm", 1, "m.qpm");
+  check_fails(work, "ulimit -f 8; qport convert demo/model.onnx -o out/m.qpm --force", 1, "m.qpm");
   check_fails(work, "ulimit -f 8; qport run demo/model.onnx --input demo/eval --std 255 -o out", 1,
               "output_0.npy");
   CHECK(work.succeed("ls -A out") == "m.qpm\n");

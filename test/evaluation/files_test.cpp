@@ -1,7 +1,7 @@
 #include <catch2/catch.hpp>
 
-#include "evaluation/npy.h"
-#include "evaluation/preprocess.h"
+#include "evaluation/samples/npy.h"
+#include "evaluation/samples/preprocess.h"
 #include "test/evaluation/fixtures.h"
 
 namespace qport {
@@ -70,6 +70,14 @@ TEST_CASE("a letterbox keeps the proportions and centres the picture on gray") {
         std::vector<float>{114, 114, 114, 114, 9, 9, 9, 9, 9, 9, 9, 9, 114, 114, 114, 114});
 }
 
+TEST_CASE("a text line keeps its proportions and is padded on the right, and a crop has a ratio") {
+  const Picture dot{.height = 1, .width = 1, .pixels = {9, 9, 9}};
+  CHECK(pixels_of(dot, {.fit = ImageFit::Line}, {1, 1, 2, 4}) ==
+        std::vector<float>{9, 9, 128, 128, 9, 9, 128, 128});
+  const Picture strip{.height = 1, .width = 3, .pixels = {1, 1, 1, 50, 50, 50, 200, 200, 200}};
+  CHECK(pixels_of(strip, {.fit = ImageFit::Crop, .crop_ratio = 1}, {1, 1, 1, 1}) == std::vector<float>{50});
+}
+
 TEST_CASE("the mean and std are in the chosen channel order") {
   const Picture dot{.height = 1, .width = 1, .pixels = {200, 100, 50}};
   const Preprocessing bgr{.color = ColorOrder::Bgr, .mean = {10, 20, 40}, .deviation = {2, 4, 8}};
@@ -83,10 +91,28 @@ TEST_CASE("the mean and std are in the chosen channel order") {
 
 TEST_CASE("a phone's sideways photo, CMYK and YCCK equal their plain twin") {
   const Picture upright = read_picture(fixture("upright.png"));
-  for (const std::string name : {"sideways.jpg", "cmyk.jpg", "ycck.jpg"}) {
+  for (const std::string name : {"sideways.jpg", "sideways.webp", "sideways.heic", "sideways.avif",
+                                 "cmyk.jpg", "ycck.jpg", "upright.bmp"}) {
     INFO(name);
     CHECK(largest_difference(read_picture(fixture(name)), upright) <= 5);
   }
+}
+
+TEST_CASE("a PNM file is scaled by its own maximum") {
+  const test::ScratchFolder folder;
+  for (const std::string content :
+       {"P5 2 1 15\n\x03\x0F", "P2\n2 1\n1000\n200 1000\n", "P5 2 1 1285\n\x01\x01\x05\x05"}) {
+    write_file(folder / "a.pgm", content);
+    CHECK(read_picture(folder / "a.pgm").pixels == std::vector<uint8_t>{51, 51, 51, 255, 255, 255});
+  }
+  write_file(folder / "a.pgm", "P2\n2 2\n255\n1 2 3\n");
+  CHECK_THROWS_WITH(read_picture(folder / "a.pgm"), Contains("cut off"));
+}
+
+TEST_CASE("a drawing is not rendered, whatever it is called") {
+  const test::ScratchFolder folder;
+  write_file(folder / "a.png", R"(<svg width="5" height="5"/>)");
+  CHECK_THROWS_WITH(read_picture(folder / "a.png"), Contains("a.png"));
 }
 
 TEST_CASE("a 16-bit PNG is scaled to 8 bits") {
@@ -98,10 +124,11 @@ TEST_CASE("a 16-bit PNG is scaled to 8 bits") {
 TEST_CASE("a cut-off picture is refused, and bytes after a whole one are not") {
   const test::ScratchFolder folder;
   const Picture noise = read_picture(fixture("noise.png"));
-  for (const std::string extension : {".jpg", ".png", ".bmp"}) {
-    const std::string whole = encode_picture(noise, extension);
-    write_file(folder / ("cut" + extension), whole.substr(0, whole.size() - 60));
-    CHECK_THROWS_WITH(check_picture(folder / ("cut" + extension)), Contains("cut" + extension));
+  for (const std::string name :
+       {"sideways.jpg", "noise.png", "upright.bmp", "sideways.webp", "sideways.heic", "sideways.avif"}) {
+    const std::string whole(read_file(fixture(name)).text());
+    write_file(folder / name, whole.substr(0, whole.size() - 30));
+    CHECK_THROWS_WITH(check_picture(folder / name), Contains(name) && Contains("cut off"));
   }
   const std::string jpeg = encode_picture(noise, ".jpg");
   write_file(folder / "motion.jpg", jpeg + "a video follows");

@@ -1,7 +1,7 @@
 // Files and models that the tests of this folder share.
 #pragma once
 
-#include "evaluation/picture.h"
+#include "evaluation/samples/picture.h"
 #include "ir/builder.h"
 #include "test/common/helpers.h"
 

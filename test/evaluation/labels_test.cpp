@@ -1,7 +1,7 @@
 #include <catch2/catch.hpp>
 
-#include "evaluation/npy.h"
-#include "evaluation/sample_set.h"
+#include "evaluation/samples/npy.h"
+#include "evaluation/samples/sample_set.h"
 #include "test/evaluation/fixtures.h"
 
 namespace qport {

@@ -1,8 +1,8 @@
-#include "evaluation/sample_set.h"
+#include "evaluation/samples/sample_set.h"
 
 #include <catch2/catch.hpp>
 
-#include "evaluation/npy.h"
+#include "evaluation/samples/npy.h"
 #include "test/evaluation/fixtures.h"
 
 namespace qport {
@@ -68,15 +68,73 @@ TEST_CASE("a model with one channel takes gray and colour pictures with one mean
   CHECK(loaded(samples, 1) == Floats(64, 'Z' - 10));
 }
 
-TEST_CASE("a doubtful normalization is warned of") {
+TEST_CASE("pictures with no normalization are refused") {
   const test::ScratchFolder folder;
   write_plain_picture(folder / "a.png", 255);
-  const test::Warnings warnings;
-  CHECK(loaded(SampleSet(channel_means({1, 3, 1, 1}), {{folder.path()}}), 0) == Floats{1, 0, 0});
-  CHECK_THAT(warnings.text, Contains("scaled to 0..1"));
-  const SampleSet fractions(channel_means({1, 3, 1, 1}),
-                            {{folder.path()}, {.mean = {0.485F}, .deviation = {0.229F}}});
-  CHECK_THAT(warnings.text, Contains("multiply them by 255"));
+  CHECK_THROWS_WITH(SampleSet(channel_means({1, 3, 1, 1}), {{folder.path()}, {.fit = ImageFit::Crop}}),
+                    Contains("--preset imagenet") && Contains("--std 255"));
+}
+
+TEST_CASE("a .npy file may leave out, or add, axes of size 1") {
+  const test::ScratchFolder folder;
+  const Shape stored = GENERATE(Shape{3, 2, 2}, Shape{3, 2, 2, 1}, Shape{3, 1, 2, 2});
+  const Shape input = GENERATE(Shape{1, 1, 2, 2}, Shape{1, 2, 2, 1});
+  write_npy(folder / "x.npy", Array::floats(stored, {1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12}));
+  const SampleSet samples(channel_means(input), {.sources = {folder / "x.npy"}, .exact = true});
+  REQUIRE(samples.size() == 3);
+  CHECK(samples.load(1).front() == Array::floats(input, {5, 6, 7, 8}));
+}
+
+void write_bytes_npy(const Path& path, const Shape& shape, const std::string& bytes) {
+  std::string header = npy_header(DataType::I32, shape);
+  write_file(path, header.replace(header.find("<i4"), 3, "|u1") + bytes);
+}
+
+TEST_CASE("image options apply to bytes in a .npy file, and are refused for floats") {
+  const test::ScratchFolder folder;
+  const Graph model = channel_means({1, 3, 1, 2});
+  const auto open = [&](const std::string& name, const Preprocessing& chosen, bool demanded) {
+    return SampleSet(
+        model, {.sources = {folder / name}, .preprocessing = chosen, .preprocessing_demanded = demanded});
+  };
+  const Preprocessing halved = {.mean = {2}, .deviation = {2}};
+  write_bytes_npy(folder / "planar.npy", {1, 3, 1, 2}, {2, 4, 6, 8, 10, 12});
+  write_bytes_npy(folder / "interleaved.npy", {1, 2, 2, 3}, {2, 6, 10, 4, 8, 12, 2, 6, 10, 4, 8, 12});
+  CHECK(loaded(open("planar.npy", halved, true), 0) == Floats{0, 1, 2, 3, 4, 5});
+  CHECK(loaded(open("interleaved.npy", halved, false), 0) == Floats{0, 1, 2, 3, 4, 5});
+  CHECK(loaded(open("planar.npy", {}, false), 0) == Floats{2, 4, 6, 8, 10, 12});
+  CHECK_THROWS_WITH(open("planar.npy", {.color = ColorOrder::Bgr, .mean = {2}}, true), Contains("BGR"));
+
+  write_npy(folder / "ready.npy", Array::floats({1, 3, 1, 2}, {1, 2, 3, 4, 5, 6}));
+  CHECK(loaded(open("ready.npy", halved, false), 0) == Floats{1, 2, 3, 4, 5, 6});
+  CHECK_THROWS_WITH(open("ready.npy", halved, true), Contains("ready.npy") && Contains("image options"));
+}
+
+TEST_CASE("a quantized port takes floats as real values, and integers as codes") {
+  const test::ScratchFolder folder;
+  Graph graph;
+  Builder build(graph);
+  build.output("y", build.input("x", {DataType::QU8, {1, 2}, {.scale = 0.5F, .zero_points = {10}}}));
+  write_bytes_npy(folder / "a.npy", {1, 2}, {8, 14});
+  write_npy(folder / "b.npy", Array::floats({1, 2}, {-1, 2}));
+  const SampleSet samples(graph, {{folder.path()}});
+  CHECK(samples.load(0).front().to_integers() == std::vector<int64_t>{8, 14});
+  CHECK(samples.load(1) == samples.load(0));
+}
+
+TEST_CASE("the folders of several inputs pair by name, or by number, and never in part") {
+  const test::ScratchFolder folder;
+  const auto write_numbered = [&](const std::vector<std::pair<std::string, float>>& files) {
+    for (const auto& [name, value] : files) write_npy(folder / (name + ".npy"), Array::floats({1}, {value}));
+  };
+  const auto second_of_first_run = [&](const std::string& left, const std::string& right) {
+    return loaded(SampleSet(sum_of_two_inputs(), {{folder / left, folder / right}}), 0, 1);
+  };
+  write_numbered({{"a/cat", 1}, {"a/dog", 2}, {"b/cat", 1}, {"b/DOG", 2}, {"c/cat", 1}, {"c/eel", 3}});
+  CHECK(second_of_first_run("a", "b") == Floats{1});
+  CHECK_THROWS_WITH(second_of_first_run("a", "c"), Contains("dog.npy") && Contains("no partner"));
+  write_numbered({{"l/left_09", 9}, {"l/left_10", 10}, {"r/right_9", 9}, {"r/right_10", 10}});
+  CHECK(second_of_first_run("l", "r") == Floats{9});
 }
 
 TEST_CASE("an integer input gets the pixels as they are") {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <catch2/catch.hpp>
 
-#include "evaluation/npy.h"
+#include "evaluation/samples/npy.h"
 #include "runtime/session.h"
 #include "test/exporters/fixtures.h"
 

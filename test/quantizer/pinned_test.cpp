@@ -2,7 +2,7 @@
 // loss. One that rises must be entered too, or it could be lost again unnoticed.
 #include <catch2/catch.hpp>
 
-#include "evaluation/sample_set.h"
+#include "evaluation/samples/sample_set.h"
 #include "formats/formats.h"
 #include "test/quantizer/uneven_nets.h"
 

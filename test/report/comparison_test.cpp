@@ -3,8 +3,8 @@
 #include <catch2/catch.hpp>
 #include <cmath>
 
-#include "evaluation/npy.h"
-#include "evaluation/preprocess.h"
+#include "evaluation/samples/npy.h"
+#include "evaluation/samples/preprocess.h"
 #include "report/views/views.h"
 #include "test/evaluation/fixtures.h"
 

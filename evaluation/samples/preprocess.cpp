@@ -1,4 +1,4 @@
-#include "evaluation/preprocess.h"
+#include "evaluation/samples/preprocess.h"
 
 #include <algorithm>
 
@@ -34,22 +34,6 @@ Preprocessing imagenet_preset(ColorOrder color) {
     std::ranges::reverse(preset.deviation);
   }
   return preset;
-}
-
-void warn_of_doubtful_normalization(const Preprocessing& chosen, const Preprocessing& resolved) {
-  const auto all_fractions = [](const std::vector<float>& values) {
-    return !values.empty() && std::ranges::all_of(values, [](float value) { return value > 0 && value < 1; });
-  };
-  if (chosen.deviation.empty() && resolved.deviation.front() != 1) {
-    warn(
-        "no --mean, --std or --preset was given, so pixels are scaled to 0..1; use what the model was "
-        "trained with");
-  } else if (all_fractions(chosen.mean) && all_fractions(chosen.deviation)) {
-    warn(
-        "--mean {} and --std {} look like values for pixels in 0..1, but apply to 0..255; multiply them by "
-        "255",
-        join(chosen.mean, ","), join(chosen.deviation, ","));
-  }
 }
 
 }  // namespace qport

@@ -1,6 +1,7 @@
 // Finds the images and .npy files of a folder.
 #pragma once
 
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -14,8 +15,10 @@ struct FolderListing {
   std::vector<std::string> subfolders;  // directly under the root, sorted
 };
 
+using FileFilter = std::function<bool(const Path& file)>;
+
 // Subfolders are searched and links followed. Hidden and stray files are left out. A file lists itself.
-FolderListing list_samples(const Path& path);
+FolderListing list_samples(const Path& path, const FileFilter& left_out = {});
 
 // Any other sample file is taken for a picture.
 bool has_npy_extension(const Path& path);

@@ -3,9 +3,9 @@
 
 #include <memory>
 
-#include "evaluation/feed.h"
 #include "evaluation/labels.h"
-#include "evaluation/samples.h"
+#include "evaluation/samples/feed.h"
+#include "evaluation/samples/samples.h"
 #include "ir/graph.h"
 
 namespace qport {
@@ -19,6 +19,9 @@ struct SampleOptions {
 
   // For running the model as it is: a .npy file holds whole batches of the port's size, in its stored layout.
   bool exact = false;
+  // Some of the preprocessing was asked for in this command, so samples that it cannot apply to are refused.
+  bool preprocessing_demanded = false;
+  FileFilter left_out;  // of what a folder holds
 };
 
 // Which path supplies each input of the model. Refuses an input that has none.
@@ -47,6 +50,10 @@ class SampleSet : public Samples {
   std::string row_name(int64_t row) const;
   std::optional<Path> picture_of(int64_t row) const;
 
+  // Of the input that has the most samples.
+  const FolderListing& listing() const { return *listing_; }
+  const std::vector<SampleFile>& files() const { return leading_feed().files(); }
+
   bool has_pictures() const;
   bool has_labels() const { return !labels_->of_rows.empty(); }
   std::string class_name(int64_t label) const;
@@ -63,6 +70,7 @@ class SampleSet : public Samples {
   std::vector<Feed> feeds_;
   std::vector<std::optional<TensorType>> stored_as_;  // for inputs whose files are in the port's own layout
   size_t leader_ = 0;                                 // the feed with the most batches
+  std::shared_ptr<const FolderListing> listing_;
   std::shared_ptr<const Labels> labels_;
 };
 

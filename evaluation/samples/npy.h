@@ -18,6 +18,8 @@ class NpyFile {
   static NpyFile open(const Path& path);  // the same, by name
 
   const Shape& shape() const { return shape_; }
+  bool holds_integers() const { return kind_ != 'f'; }
+  bool holds_unsigned_bytes() const { return kind_ == 'u' && width_ == 1; }
 
   // Values in row-major order, from element `first` on. Integers refuse a value that is not a whole number.
   void read(int64_t first, std::span<float> values) const;

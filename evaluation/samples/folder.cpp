@@ -1,10 +1,10 @@
-#include "evaluation/folder.h"
+#include "evaluation/samples/folder.h"
 
 #include <algorithm>
 #include <deque>
 #include <set>
 
-#include "evaluation/picture.h"
+#include "evaluation/samples/picture.h"
 #include "support/messages.h"
 
 namespace qport {
@@ -40,7 +40,7 @@ std::vector<std::string> list_one_folder(const Path& relative, FolderListing& li
 
 }  // namespace
 
-FolderListing list_samples(const Path& path) {
+FolderListing list_samples(const Path& path, const FileFilter& left_out) {
   std::error_code error;
   const fs::file_status status = fs::status(path, error);
   require(!error, "cannot read {}: {}", path.string(), error.message());
@@ -54,6 +54,7 @@ FolderListing list_samples(const Path& path) {
     if (pending.front().empty()) listing.subfolders = subfolders;
     pending.insert(pending.end(), subfolders.begin(), subfolders.end());
   }
+  if (left_out) std::erase_if(listing.files, [&](const std::string& file) { return left_out(path / file); });
   require(!listing.files.empty(),
           "{} holds no images or .npy files; name a folder with samples of real input", path.string());
   std::ranges::sort(listing.files);

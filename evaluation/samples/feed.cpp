@@ -1,82 +1,47 @@
-#include "evaluation/feed.h"
+#include "evaluation/samples/feed.h"
 
 #include <algorithm>
 
-#include "evaluation/npy.h"
-#include "evaluation/preprocess.h"
+#include "evaluation/samples/npy.h"
+#include "evaluation/samples/preprocess.h"
 #include "support/messages.h"
-#include "support/parallel.h"
 
 namespace qport {
 namespace {
 
-Shape without_first(const Shape& shape) {
-  return shape.empty() ? shape : Shape(shape.begin() + 1, shape.end());
-}
-
-int64_t batch_of(const Shape& input) { return input.empty() ? 1 : std::max<int64_t>(input.front(), 1); }
-
 bool takes_reals(const TensorType& input) { return input.dtype == DataType::F32 || input.quantized(); }
 
-bool differs_only_in_size(const Shape& row, const Shape& input) {
-  if (input.size() != 4 || row.size() != 3 || batch_of(input) != 1 || element_count(row) == 0) return false;
-  const size_t channels = image_layout(input) == ImageLayout::ChannelsLast ? 2 : 0;
-  return row[channels] == input[channels + 1];
-}
-
-void survey_npy(const Path& path, const Shape& input, bool exact, SampleFile& file) {
-  const Shape shape = NpyFile::open(path).shape();
-  if (same_but_for_unit_axes(shape, input)) {
-    file.rows = batch_of(input);
-    return;
+Picture picture_in_npy(const NpyFile& npy, const PixelRows& stored, int64_t row) {
+  const int64_t area = stored.height * stored.width;
+  std::vector<float> levels(area * stored.channels);
+  npy.read(row * std::ssize(levels), levels);
+  const bool planar = stored.layout == ImageLayout::ChannelsFirst;
+  Picture picture{.height = stored.height, .width = stored.width};
+  picture.pixels.reserve(area * 3);
+  for (int64_t pixel = 0; pixel < area; ++pixel) {
+    for (const int64_t colour : {0, 1, 2}) {
+      const int64_t channel = colour % stored.channels;
+      picture.pixels.push_back(
+          static_cast<uint8_t>(levels[planar ? channel * area + pixel : pixel * stored.channels + channel]));
+    }
   }
-  // A file has a first axis that counts rows, or is one row.
-  const bool one_row = shape.size() == without_first(input).size();
-  const Shape row = one_row ? shape : without_first(shape);
-  file.rows = one_row || shape.empty() ? 1 : shape.front();
-  const bool same_size = row == without_first(input);
-  if (!same_size) file.other_size = row;
-  const bool fits =
-      exact ? same_size && file.rows % batch_of(input) == 0 : same_size || differs_only_in_size(row, input);
-  require(
-      fits && file.rows > 0 && element_count(input) > 0,
-      "{} has the shape {}, but the model takes {} or a multiple on the first axis; save it in that shape, "
-      "or change the model's with --input-shape",
-      path.string(), to_string(shape), to_string(input));
+  return picture;
 }
 
-bool is_picture(const Path& path) {
-  return has_image_extension(path) || (!has_npy_extension(path) && !looks_like_npy(read_file(path)));
+// For a quantized port, integers are codes and not real values.
+void codes_to_reals(const TensorType& port, int64_t first_element, std::span<float> values) {
+  const DataTypeInfo& limits = info(port.dtype);
+  const AxisSplit split = quantization_channels(port);
+  for (float& value : values) {
+    const auto code = static_cast<int64_t>(value);
+    if (code < limits.lowest_code || code > limits.highest_code)
+      refuse("the code {} does not fit {}", code, limits.name);
+    const int64_t channel = first_element++ / split.inner % split.size;
+    value = port.quant.step(channel) * static_cast<float>(code - port.quant.zero_point(channel));
+  }
 }
 
 }  // namespace
-
-bool same_but_for_unit_axes(Shape first, Shape second) {
-  std::erase(first, 1);
-  std::erase(second, 1);
-  return first == second;
-}
-
-std::vector<SampleFile> survey_files(const FolderListing& listing, const TensorType& input, bool exact) {
-  std::vector<SampleFile> files;
-  for (const std::string& name : listing.files) files.push_back({name, is_picture(listing.root / name)});
-  if (std::ranges::any_of(files, &SampleFile::picture)) load_image_codec();
-  Progress progress("reading samples", files.size());
-  parallel_for(files.size(), [&](size_t index, size_t /*worker*/) {
-    SampleFile& file = files[index];
-    try {
-      if (file.picture) {
-        check_picture(listing.root / file.name);
-      } else {
-        survey_npy(listing.root / file.name, input.shape, exact, file);
-      }
-    } catch (const Refusal& refusal) {
-      file.fault = refusal.what();
-    }
-    progress.advance();
-  });
-  return files;
-}
 
 Feed::Feed(Path root, std::vector<SampleFile> files, TensorType input)
     : root_(std::move(root)), input_(std::move(input)) {
@@ -94,14 +59,14 @@ Feed::Feed(Path root, std::vector<SampleFile> files, TensorType input)
     }
     file.first_row = rows;
     rows += file.rows;
-    has_pictures_ |= file.picture;
+    has_pictures_ |= file.is_preprocessed();
   }
   std::erase_if(files, faulty);
   files_ = std::make_shared<const std::vector<SampleFile>>(std::move(files));
 }
 
 void Feed::prepare(const TensorType& input, const Preprocessing& chosen) {
-  const bool same_rows = std::ranges::all_of(files(), &SampleFile::picture)
+  const bool same_rows = std::ranges::all_of(files(), &SampleFile::is_preprocessed)
                              ? batch_of(input.shape) == batch()
                              : input.elements() == input_.elements();
   require(same_rows, "it takes {}, but the samples are {}; give all models the same --input-shape",
@@ -113,7 +78,21 @@ void Feed::prepare(const TensorType& input, const Preprocessing& chosen) {
   preprocessing_ = chosen;
   if (!has_pictures_) return;
   if (!takes_reals(input) && chosen.deviation.empty()) preprocessing_.deviation = {1};  // 0..1 would all be 0
+  const bool normalized = !preprocessing_.mean.empty() || !preprocessing_.deviation.empty();
   preprocessing_ = resolve_preprocessing(preprocessing_, input.shape);
+  require(
+      normalized,
+      "the model does not say how its pictures are normalized, and a wrong guess would ruin it; give what it "
+      "was trained with: --preset imagenet, --mean 0 --std 255 for 0..1, --mean 127.5 --std 127.5 for -1..1, "
+      "or --mean 0 --std 1 for plain pixels");
+  const auto as_bytes = std::ranges::find_if(
+      files(), [](const SampleFile& file) { return file.pixels && file.pixels->channels == 3; });
+  if (as_bytes != files().end() && preprocessing_.color == ColorOrder::Bgr) {
+    refuse(
+        "{} holds pixels, but cannot tell whether they are RGB or already the BGR that the model takes; give "
+        "image files, or normalized floats",
+        path_of(*as_bytes).string());
+  }
 }
 
 const SampleFile& Feed::file_of(int64_t row) const {
@@ -132,9 +111,23 @@ void Feed::read_row(int64_t row, int64_t slot, Array& batch) const {
       return;
     }
     const NpyFile npy = NpyFile::open(path);
-    const int64_t first = (row - file.first_row) * count;
-    require(first + count <= element_count(npy.shape()), "{} changed while it was in use", path.string());
-    within(path.string(), [&] { npy.read(first, values); });
+    const auto require_unchanged = [&](int64_t elements) {
+      require(elements <= element_count(npy.shape()), "{} changed while it was in use", path.string());
+    };
+    if (file.pixels) {
+      const PixelRows& stored = *file.pixels;
+      require_unchanged(file.rows * stored.height * stored.width * stored.channels);
+      const Picture picture = picture_in_npy(npy, stored, row - file.first_row);
+      std::ranges::copy(preprocess(picture, preprocessing_, input_.shape), values.begin());
+      return;
+    }
+    require_unchanged(file.rows * count);
+    within(path.string(), [&] {
+      npy.read((row - file.first_row) * count, values);
+      if (input_.quantized() && npy.holds_integers()) {
+        codes_to_reals(input_, slot * count, batch.mutable_values<float>().subspan(slot * count, count));
+      }
+    });
   };
   if (batch.dtype() == DataType::F32) {
     fill(batch.mutable_values<float>().subspan(slot * count, count));

@@ -1,4 +1,4 @@
-#include "evaluation/npy.h"
+#include "evaluation/samples/npy.h"
 
 #include <algorithm>
 #include <bit>

@@ -4,27 +4,11 @@
 #include <memory>
 #include <optional>
 
-#include "evaluation/folder.h"
+#include "evaluation/samples/survey.h"
 #include "ir/array.h"
 #include "ir/preprocessing.h"
 
 namespace qport {
-
-struct SampleFile {
-  std::string name;  // relative to the listing's root
-  bool picture = false;
-  int64_t rows = 1;
-  int64_t first_row = 0;
-  Shape other_size;   // a row's shape, where it is not the input's
-  std::string fault;  // why it cannot be used; empty when it can
-};
-
-// Some formats pad every shape to four axes, so axes of size 1 may come and go.
-bool same_but_for_unit_axes(Shape first, Shape second);
-
-// Reads every file of the listing, to learn how many rows it holds or what is wrong with it. When exact, a
-// .npy file must hold whole batches of the input's own size.
-std::vector<SampleFile> survey_files(const FolderListing& listing, const TensorType& input, bool exact);
 
 // Cheap to copy.
 class Feed {
@@ -38,7 +22,7 @@ class Feed {
   const std::vector<SampleFile>& files() const { return *files_; }
   const SampleFile& file_of(int64_t row) const;
   Path path_of(const SampleFile& file) const { return root_ / file.name; }
-  bool has_pictures() const { return has_pictures_; }
+  bool has_pictures() const { return has_pictures_; }  // in image files, or as bytes in .npy files
   const Preprocessing& preprocessing() const { return preprocessing_; }
 
   int64_t rows() const { return files().back().first_row + files().back().rows; }

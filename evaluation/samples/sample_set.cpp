@@ -1,8 +1,9 @@
-#include "evaluation/sample_set.h"
+#include "evaluation/samples/sample_set.h"
 
 #include <algorithm>
 
-#include "evaluation/preprocess.h"
+#include "evaluation/samples/pairing.h"
+#include "evaluation/samples/preprocess.h"
 #include "support/messages.h"
 
 namespace qport {
@@ -31,20 +32,14 @@ bool assign_by_name(const std::string& source, const Graph& model, std::vector<P
   return false;
 }
 
-// Folders with equally many files are paired in order, so a faulty file takes its partners out with it.
-void skip_partners(std::vector<std::vector<SampleFile>>& surveys,
-                   const std::vector<FolderListing>& listings) {
-  for (size_t input = 0; input < surveys.size(); ++input) {
-    std::vector<SampleFile>& files = surveys[input];
-    for (const std::vector<SampleFile>& partners : surveys) {
-      if (partners.size() != files.size() || files.size() == 1) continue;
-      for (size_t index = 0; index < files.size(); ++index) {
-        if (!files[index].fault.empty() || partners[index].fault.empty()) continue;
-        files[index].fault =
-            text("{} has lost its partner", (listings[input].root / files[index].name).string());
-      }
-    }
-  }
+// Bytes that need no normalization are the input already, in whatever colours it has.
+bool bytes_are_pixels(const SampleOptions& options, const TensorType& input) {
+  const Preprocessing& chosen = options.preprocessing;
+  const auto all_equal = [](const std::vector<float>& values, float neutral) {
+    return std::ranges::count(values, neutral) == std::ssize(values);
+  };
+  const bool normalizes = !all_equal(chosen.mean, 0) || !all_equal(chosen.deviation, 1);
+  return input.dtype == DataType::F32 && (normalizes || options.preprocessing_demanded);
 }
 
 }  // namespace
@@ -89,10 +84,17 @@ std::optional<int64_t> class_count(const Graph& model) {
 SampleSet::SampleSet(const Graph& model, const SampleOptions& options) {
   require(!model.inputs.empty(), "the model has no inputs, so it cannot take samples");
   std::vector<FolderListing> listings;
-  for (const Path& path : assign_sources(options.sources, model)) listings.push_back(list_samples(path));
+  for (const Path& path : assign_sources(options.sources, model))
+    listings.push_back(list_samples(path, options.left_out));
+  pair_by_name(listings);
   open_feeds(model, options, listings);
   prepare(model, options.preprocessing);
-  if (has_pictures()) warn_of_doubtful_normalization(options.preprocessing, preprocessing());
+  require(
+      has_pictures() || !options.preprocessing_demanded,
+      "the image options apply to pictures and to .npy files of uint8 pixels, but {} holds the model's input "
+      "as it is; leave them out, or give pixels",
+      leading_feed().path_of(files().front()).string());
+  listing_ = std::make_shared<const FolderListing>(listings[leader_]);
 
   const std::optional<int64_t> classes = class_count(model);
   Labels labels;
@@ -119,7 +121,9 @@ void SampleSet::open_feeds(const Graph& model, const SampleOptions& options,
       type.shape = stored_shape(type.shape, type.layout);
     }
     type.layout = {};
-    surveys.push_back(survey_files(listings[input], type, options.exact));
+    surveys.push_back(survey_files(listings[input], type.shape,
+                                   {options.exact, !stored_as_[input] && bytes_are_pixels(options, type),
+                                    options.preprocessing.layout}));
   }
   skip_partners(surveys, listings);
   for (size_t input = 0; input < listings.size(); ++input) {

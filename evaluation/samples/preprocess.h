@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "evaluation/picture.h"
+#include "evaluation/samples/picture.h"
 #include "vision/preprocess.h"
 
 namespace qport {
@@ -21,8 +21,5 @@ std::string to_flags(const Preprocessing& preprocessing);
 
 // torchvision's centre crop and normalization, with the channels in the given order.
 Preprocessing imagenet_preset(ColorOrder color = ColorOrder::Rgb);
-
-// Warns of a normalization that is probably not the model's.
-void warn_of_doubtful_normalization(const Preprocessing& chosen, const Preprocessing& resolved);
 
 }  // namespace qport
