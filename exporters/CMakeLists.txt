@@ -22,4 +22,5 @@ target_sources(qport_exporters PRIVATE ${om_source} ${om_header} ${CMAKE_CURRENT
 target_include_directories(qport_exporters SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_include_directories(qport_exporters PUBLIC nnapi/host/include)
 
+add_subdirectory(litert)
 add_subdirectory(nnapi/host)

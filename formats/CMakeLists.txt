@@ -1,1 +1,1 @@
-qport_library(qport_formats PUBLIC qport_converter qport_exporters PRIVATE qport_evaluation)
+qport_library(qport_formats PUBLIC qport_converter qport_exporters PRIVATE qport_litert qport_evaluation)

@@ -13,7 +13,7 @@ void refuse_what_is_no_model(const Path& file) {
   require(!content.text().starts_with("version https://git-lfs"),
           "{} is a Git LFS pointer, not the model itself; fetch it with 'git lfs pull'", file.string());
   constexpr auto kOtherFrameworks = std::to_array<std::string_view>(
-      {".pt", ".pth", ".ckpt", ".safetensors", ".tflite", ".h5", ".keras", ".caffemodel"});
+      {".pt", ".pth", ".ckpt", ".safetensors", ".h5", ".keras", ".caffemodel"});
   require(std::ranges::count(kOtherFrameworks, lower_case(file.extension().string())) == 0,
           "{} is in a format that qport does not read; export the model to ONNX first", file.string());
 }

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "exporters/hiai/hiai.h"
+#include "exporters/litert/litert.h"
 #include "exporters/nnapi/nnapi.h"
 #include "exporters/onnx/onnx.h"
 #include "formats/formats.h"
@@ -69,6 +70,8 @@ std::span<const Format> all_formats() {
   constexpr bool kConverted = false;
   static const std::vector<Format> formats = {
       {"qpm", "a .qpm", ".qpm", kConverted, is_qpm, read_converted<load_qpm>, native_target()},
+      {litert::kName, "a .tflite file", litert::kExtension, kConverted, litert::is_model_file,
+       litert::read_model_file, litert::target()},
       {nnapi::kName, "an NNAPI export folder", "", kConverted, nnapi::is_export,
        read_converted<nnapi::read_export>, nnapi::target()},
       {hiai::kName, "a HiAI export folder", "", kConverted, hiai::is_export,

@@ -148,7 +148,8 @@ class Conversion {
 
   void add_input(const SourceInput& input, const std::map<std::string, Shape>& given) {
     try {
-      build_.define(input.name, build_.input(input.name, {input.dtype, input_shape(input, given)}));
+      build_.define(input.name,
+                    build_.input(input.name, {input.dtype, input_shape(input, given), input.quant}));
       inputs_.insert(input.name);
     } catch (const Refusal& refusal) {
       faults_.push_back(text("input '{}': {}", input.name, refusal.what()));

@@ -18,6 +18,7 @@ struct SourceInput {
   std::string name;
   DataType dtype = DataType::F32;
   std::optional<DeclaredShape> shape;
+  Quantization quant;  // for an input that takes codes
 };
 
 struct SourceNode {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "exporters/common/target.h"
+#include "passes/rewrites/rewrites.h"
 
 namespace qport::nnapi {
 
@@ -13,9 +14,9 @@ bool is_export(const Path& path);
 // What the target computes from the files, behind the ports that the manifest lists.
 Graph read_export(const Path& folder);
 
+using rewrites::reorder_pixel_shuffles;
 // The rewrites that only NNAPI needs.
 std::optional<TensorId> simplify_convolutions(Rewriter& build, const Node& node);
-std::optional<TensorId> reorder_pixel_shuffles(Rewriter& build, const Node& node);
 
 // Android 10 adds a uint8 average's cells in 16 bits. A window that this cannot split is written in float.
 inline constexpr int64_t kMostAveragedCells = 256;

@@ -1,6 +1,5 @@
-// NNAPI's convolutions and pools take less than the IR's, and its DEPTH_TO_SPACE has one channel order.
+// NNAPI's convolutions and pools take less than the IR's.
 #include <algorithm>
-#include <numeric>
 
 #include "exporters/common/axes.h"
 #include "exporters/nnapi/nnapi.h"
@@ -12,57 +11,13 @@ namespace {
 
 using rewrites::Replacement;
 
-// Puts stride - 1 zeros after each cell. The channels that are added as zeros become the cells between.
-TensorId spread_out(Builder& build, TensorId x, Size2 strides) {
-  const int64_t block = std::lcm(strides.height, strides.width);
-  if (block == 1) return x;
-  const Shape shape = build.shape(x);
-  x = build.add(Pad{{0, 0, 0, 0}, {0, shape[1] * (block * block - 1), 0, 0}}, {x});
-  x = build.add(DepthToSpace{block}, {x});
-  const Shape ends = {shape[2] * block, shape[3] * block};
-  return build.add(Slice{{2, 3}, {0, 0}, ends, {block / strides.height, block / strides.width}}, {x});
-}
-
-Array flipped(Array filter) {
-  const int64_t taps = filter.shape()[2] * filter.shape()[3];
-  const std::span<float> values = filter.mutable_values<float>();
-  for (int64_t start = 0; start < filter.elements(); start += taps) {
-    std::ranges::reverse(values.subspan(start, taps));
-  }
-  return filter;
-}
-
-// A transposed convolution is an ordinary one over its spread-out input.
-TensorId deconv_as_convolution(Rewriter& build, const Deconv& deconv, const Node& node) {
-  const Array filter = build.value(node.inputs[kFilter]).value();
-  const Size2 output = spatial_size(build.shape(node.output));
-  const Window& window = deconv.window;
-  build.set_name(node.name + "/spread");
-  TensorId x = spread_out(build, node.inputs[kSource], window.strides);
-
-  const Size2 input = spatial_size(build.shape(x));
-  const int64_t top = dilated_extent(filter.shape()[2], window.dilations.height) - 1 - window.pads.top;
-  const int64_t left = dilated_extent(filter.shape()[3], window.dilations.width) - 1 - window.pads.left;
-  const Pads wanted = {top, left, output.height + window.pads.top - input.height,
-                       output.width + window.pads.left - input.width};
-  const auto cut = [](int64_t pad) { return std::min<int64_t>(pad, 0); };
-  const Pads pads = {top - cut(top), left - cut(left), wanted.bottom - cut(wanted.bottom),
-                     wanted.right - cut(wanted.right)};
-  if (pads != wanted) {
-    x = rewrites::pad_with_zeros(build, x, {cut(top), cut(left), cut(wanted.bottom), cut(wanted.right)});
-  }
-  build.set_name(node.name);
-  const ConvBias conv = {{.dilations = window.dilations, .pads = pads}, deconv.groups, deconv.activation};
-  return build.layer(conv, x, flipped(filter), build.value(node.inputs[kBias]));
-}
-
 // Output padding is had by cropping less, so there must be that much to crop.
 Replacement simplify_deconv(Rewriter& build, const Deconv& deconv, const Node& node) {
   const Pads& pads = deconv.window.pads;
   const bool crops_enough =
       deconv.output_padding.height <= pads.bottom && deconv.output_padding.width <= pads.right;
   if (deconv.groups == 1 && deconv.window.dilations == Size2{} && crops_enough) return std::nullopt;
-  return deconv_as_convolution(build, deconv, node);
+  return rewrites::deconv_as_convolution(build, deconv, node);
 }
 
 // GROUPED_CONV_2D takes no dilation.
@@ -136,14 +91,6 @@ Replacement simplify_convolutions(Rewriter& build, const Node& node) {
   if (const auto* deconv = node.as<Deconv>()) return simplify_deconv(build, *deconv, node);
   if (const auto* conv = node.as<ConvBias>()) return simplify_conv(build, *conv, node);
   return std::nullopt;
-}
-
-Replacement reorder_pixel_shuffles(Rewriter& build, const Node& node) {
-  const auto* op = node.as<DepthToSpace>();
-  if (!op || !op->channels_first) return std::nullopt;
-  const int64_t channels = build.shape(node.output)[1];
-  const TensorId x = channels == 1 ? node.inputs[0] : build.add(ChannelShuffle{channels}, node.inputs);
-  return build.add(DepthToSpace{op->block}, {x});
 }
 
 }  // namespace qport::nnapi

@@ -16,6 +16,11 @@ void apply(Graph& graph, const std::vector<Rule>& rules);
 // unfuse_layers.cpp: a layer keeps only a bias per channel and a clamp.
 Replacement unfuse_layers(Rewriter& build, const Node& node);
 
+// convolutions.cpp: a transposed convolution is an ordinary one over its spread-out input.
+TensorId deconv_as_convolution(Rewriter& build, const Deconv& deconv, const Node& node);
+// DepthToSpace has one order of channels, (y, x, c).
+Replacement reorder_pixel_shuffles(Rewriter& build, const Node& node);
+
 // functions.cpp: spells out the listed functions in simpler ones.
 Rule expand_functions(std::vector<FunctionKind> lacking);
 
