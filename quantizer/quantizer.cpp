@@ -46,8 +46,9 @@ Calibration calibrate(Graph graph, const Settings& settings, UsedSamples& sample
   const size_t bins = histogram_bins(settings.options.method);
   if (settings.options.equalize) turn_averages_into_layers(graph, settings);
   Calibration calibration(std::move(graph), samples, bins);
-  if (settings.per_channel_activations() || !settings.options.equalize) return calibration;
-  for (const auto reshape : {split_channels, equalize_ranges}) {
+  if (settings.per_channel_activations()) return calibration;
+  for (const auto reshape : {separate_quantities, split_channels, equalize_ranges}) {
+    if (!settings.options.equalize && reshape != separate_quantities) continue;
     std::optional<Graph> reshaped = reshape(calibration, settings);
     if (!reshaped) continue;
     calibration.statistics = {};  // so that two sets are never held at once

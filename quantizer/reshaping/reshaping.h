@@ -13,6 +13,10 @@ namespace qport::quantizer {
 // Written as a depthwise layer, it has a scale of its own.
 void turn_averages_into_layers(Graph& graph, const Settings& settings);
 
+// A last layer may give unlike quantities, such as boxes and scores. Where it must write codes, each gets a
+// layer of its own, and they are joined in float.
+std::optional<Graph> separate_quantities(const Calibration& calibration, const Settings& settings);
+
 // Scales narrow channels up to their tensor's range, and their readers' weights down. Under a finite clamp
 // such as ReLU6 this is exact over the calibrated range.
 std::optional<Graph> equalize_ranges(const Calibration& calibration, const Settings& settings);

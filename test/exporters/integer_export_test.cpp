@@ -111,6 +111,19 @@ TEST_CASE("no uint8 average has more than the 256 cells that Android 10 can add"
   }
 }
 
+TEST_CASE("boxes and scores from one convolution do not share a scale", "[targets]") {
+  const int64_t groups = GENERATE(1, 2);
+  const Graph graph = make_model([&](Net& net) {
+    Array filter = Random().floats({6, 4 / groups, 1, 1}, 0.5F, 1);
+    const std::span<float> weights = filter.mutable_values<float>();
+    // For each of two anchors, two coordinates and then a score.
+    for (size_t i = 0; i < weights.size(); ++i) weights[i] *= i / (4 / groups) % 3 == 2 ? 1 : 300;
+    const TensorId head = net.reshape(net.layer(ConvBias{.groups = groups}, net.x, filter), {2, 3, -1});
+    return std::vector{head, net.slice(head, 1, 2, 3)};
+  });
+  for (const Destination& destination : kDestinations) check_quantized(graph, destination);
+}
+
 TEST_CASE("boxes and scores keep their own scales in an output that a layer also reads", "[targets]") {
   const Graph graph = make_model([](Net& net) {
     const TensorId boxes = net.binary(BinaryKind::Mul, net.conv(net.x, 2), net.scalar(300));
