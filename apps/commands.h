@@ -26,6 +26,7 @@ struct Request {
   std::optional<std::string> target;
   std::optional<int> api_level;
   std::optional<Layout> io_layout;
+  bool pixel_input = false;
   QuantizeOptions quantize;
   std::optional<double> min_sqnr;
   std::optional<double> max_drop;
@@ -42,6 +43,8 @@ struct Request {
   // The same over the model's own. If its framework shipped that, the user is told.
   Preprocessing preprocessing_for(const Graph& model) const;
   void record_preprocessing(const Preprocessing& used, Graph& model) const;
+  // Under --pixel-input, makes the preprocessing that the model has recorded part of it.
+  void build_in_preprocessing(Graph& model) const;
 };
 
 struct Outcome {

@@ -3,6 +3,7 @@
 #include "apps/commands.h"
 #include "apps/models.h"
 #include "evaluation/samples/preprocess.h"
+#include "ir/pixel_input.h"
 #include "report/views/views.h"
 #include "support/messages.h"
 
@@ -32,14 +33,24 @@ const Graph* first_converted(const std::vector<Model>& models) {
   return found == models.end() ? nullptr : &found->graph;
 }
 
+// A model that takes pixels gets the way back to them in front, so that all can be fed alike.
+Model fed_like_its_source(Model model, const Request& request) {
+  if (!model.graph.preprocessing.pixel_input) return model;
+  request.preprocessing_over(model.graph.preprocessing);  // refuses options that contradict it
+  add_source_input(model.graph);
+  return model;
+}
+
 std::vector<Model> open_models(const std::vector<Path>& paths, const Request& request) {
   std::vector<Model> models(paths.size());
   for (size_t index = 0; index < paths.size(); ++index) {
-    if (!format_of(paths[index]).is_source) models[index] = open_model(paths[index], request.import);
+    if (format_of(paths[index]).is_source) continue;
+    models[index] = fed_like_its_source(open_model(paths[index], request.import), request);
   }
-  const Graph* converted = first_converted(models);
-  for (size_t index = 0; index < paths.size(); ++index) {
-    if (!models[index].format) models[index] = open_source(paths[index], request, converted);
+  // The reference comes last, since an export in a source's format has sizes to lend too.
+  for (size_t index = paths.size(); index-- > 0;) {
+    if (models[index].format) continue;
+    models[index] = fed_like_its_source(open_source(paths[index], request, first_converted(models)), request);
   }
   return models;
 }

@@ -29,9 +29,12 @@ Outcome convert_command(const Request& request) {
   const std::string_view target = target_for_ending(request.output).value_or(kNativeTarget);
   require(!request.io_layout || target == kNativeTarget,
           "--io-layout is for the native target; an export keeps the source's layout");
+  require(!request.pixel_input || !request.io_layout,
+          "--pixel-input makes the inputs NHWC; leave out --io-layout");
   Graph graph = open_model(request.model, request.import).graph;
   request.record_preprocessing(request.preprocessing_for(graph), graph);
-  if (request.has_image_options()) require_input_for_pictures(graph);
+  if (request.has_image_options() && !graph.preprocessing.pixel_input) require_input_for_pictures(graph);
+  request.build_in_preprocessing(graph);
   if (request.io_layout) set_io_layout(graph, *request.io_layout);
   const ExportResult written = export_for_target(graph, target, {.isa = request.isa}, request.output);
 

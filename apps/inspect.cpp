@@ -87,7 +87,8 @@ std::string summary_text(const Path& path, const Model& model) {
     add("Input", text("{}  {}", port.name, type_text(graph.type(port.tensor))));
   for (const Port& port : graph.outputs)
     add("Output", text("{}  {}", port.name, type_text(graph.type(port.tensor))));
-  if (graph.preprocessing != Preprocessing{}) add("Images", to_flags(graph.preprocessing));
+  if (graph.preprocessing != Preprocessing{})
+    add("Images", to_flags(graph.preprocessing) + (graph.preprocessing.pixel_input ? " --pixel-input" : ""));
   add("Weights", size_text(constant_bytes(graph)));
   add("MACs", count_text(total_multiply_accumulates(graph)));
   std::vector<std::string> operators;

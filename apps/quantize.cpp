@@ -68,15 +68,20 @@ Outcome quantize_command(const Request& request) {
   require(!has_quantized_tensors(graph),
           "{} is already quantized; give its float source, or keep its scales with 'qport convert'",
           request.model.string());
+  require(!graph.preprocessing.pixel_input, "{} already takes pixels; quantize its source with --pixel-input",
+          request.model.string());
+  require(!request.pixel_input || !request.io_layout,
+          "--pixel-input makes the inputs NHWC; leave out --io-layout");
   const Layout layout = request.io_layout.value_or(io_layout(graph));
   require(layout.plain() || rules.name == kNativeTarget,
           "--io-layout is for the native target; an export keeps the source's layout");
   set_io_layout(graph, {});
 
-  const SampleSet samples(graph, {.sources = request.samples,
-                                  .preprocessing = request.preprocessing_for(graph),
-                                  .labels = request.labels,
-                                  .preprocessing_demanded = request.has_image_options()});
+  const SampleSet samples(graph,
+                          {.sources = request.samples,
+                           .preprocessing = request.preprocessing_for(graph),
+                           .labels = request.labels,
+                           .preprocessing_demanded = request.has_image_options() && !request.pixel_input});
   require(!request.max_drop || samples.has_labels(),
           "--max-drop needs labels; give --labels, or a folder with a subfolder for each class");
   QuantizeOptions options = request.quantize;
@@ -89,6 +94,7 @@ Outcome quantize_command(const Request& request) {
   });
   request.record_preprocessing(samples.preprocessing(), result.graph);
   set_io_layout(result.graph, layout);
+  request.build_in_preprocessing(result.graph);
 
   Outcome outcome;
   std::optional<int64_t> bytes;

@@ -116,6 +116,11 @@ std::string target_examples(std::string_view file_pattern, std::string_view fold
   return join(lines, "\n");
 }
 
+Option pixel_input() {
+  return flag("--pixel-input", "Take pictures as uint8 NHWC RGB, and normalize them inside the model",
+              [](Invocation& call) { call.request.pixel_input = true; });
+}
+
 Option io_layout() {
   std::vector<std::string> names;
   for (const NamedLayout& layout : named_layouts()) names.emplace_back(layout.name);
@@ -241,7 +246,8 @@ Command convert() {
           "  qport convert model.onnx -o model.qpm\n"
           "  qport convert model_folder --input-shape 1,3,320,320 -o model.qpm",
           convert_command,
-          joined({{model(), output(output_files(), "The file to write"), io_layout()}, image_options()})};
+          joined({{model(), output(output_files(), "The file to write"), io_layout(), pixel_input()},
+                  image_options()})};
 }
 
 Command quantize() {
@@ -256,7 +262,7 @@ Command quantize() {
                samples("--calib", "A folder of images or .npy files; about 100 are enough", Arity::Repeated),
                output(output_files(), "The file to write; its ending chooses the target"),
                target("Whose rules a .qpm must obey, for a later export (default: native)"), api_level(),
-               io_layout()},
+               io_layout(), pixel_input()},
               image_options(),
               method_options(),
               limit_options("Limits (tensors are widened until they hold)")})};

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "converter/common/stored_settings.h"
 #include "exporters/onnx/onnx.h"
 #include "exporters/onnx/operators.h"
 #include "ir/geometry.h"
@@ -51,7 +52,9 @@ class Exporter {
   explicit Exporter(const Graph& graph)
       : graph_(graph), writer_(lowest_opset(graph)), values_(graph.tensors.size()) {}
 
-  std::string run() {
+  std::string run(const std::string& description) {
+    if (!description.empty()) writer_.set_description(description);
+    writer_.add_metadata(kStoredSettingsKey, settings_json(graph_.preprocessing, graph_.metadata));
     for (const auto* ports : {&graph_.inputs, &graph_.outputs}) {
       for (const Port& port : *ports) writer_.reserve(port.name);
     }
@@ -233,7 +236,9 @@ class Exporter {
 }  // namespace
 }  // namespace onnx_export
 
-std::string serialize_onnx(const Graph& graph) { return onnx_export::Exporter(graph).run(); }
+std::string serialize_onnx(const Graph& graph, const std::string& description) {
+  return onnx_export::Exporter(graph).run(description);
+}
 
 std::string onnx_name_of_codes(const Node& node) {
   return onnx_export::result_name(node.name, "QuantizeLinear");

@@ -84,7 +84,7 @@ Export write(const Graph& graph, const TargetRules& /*rules*/) {
         "on x86 without VNNI. Quantizing with --target {} avoids that",
         unsigned_layers, kName));
   }
-  result.files = {{.content = serialize_onnx(safe)}};
+  result.files = {{.content = serialize_onnx(safe, join(result.notes, "\n"))}};
   return result;
 }
 

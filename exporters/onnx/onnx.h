@@ -16,7 +16,7 @@ bool has_plain_bytes(const TensorType& type);
 }  // namespace onnx_export
 
 // The bytes of a float or QDQ ONNX file.
-std::string serialize_onnx(const Graph& graph);
+std::string serialize_onnx(const Graph& graph, const std::string& description = {});
 // What the file calls a node's quantized result, unless that name was taken.
 std::string onnx_name_of_codes(const Node& node);
 

@@ -175,6 +175,14 @@ Value Writer::integers(const Integers& values) {
   return constant(Array::integers({DataType::I64, {std::ssize(values)}}, values));
 }
 
+void Writer::set_description(const std::string& description) { state_->model.set_doc_string(description); }
+
+void Writer::add_metadata(std::string_view key, const std::string& value) {
+  onnx::StringStringEntryProto& entry = *state_->model.add_metadata_props();
+  entry.set_key(std::string(key));
+  entry.set_value(value);
+}
+
 std::string Writer::finish(const std::string& graph_name) {
   for (onnx::NodeProto& proto : *state_->graph.mutable_node()) {
     for (auto* values : {proto.mutable_input(), proto.mutable_output()}) {

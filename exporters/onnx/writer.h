@@ -49,6 +49,9 @@ class Writer {
   Value scalar(float value) { return constant(Array::scalar(value)); }
   Value integers(const Integers& values);
 
+  void set_description(const std::string& description);
+  void add_metadata(std::string_view key, const std::string& value);
+
   std::string finish(const std::string& graph_name);
 
  private:

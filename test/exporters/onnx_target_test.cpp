@@ -79,6 +79,19 @@ TEST_CASE("the export of a native model says that it is for checking numbers", "
   const Graph native = quantized_for(small_network(), {"native"});
   CHECK_THAT(join(export_for_target(native, "onnx", {}, scratch / "m.onnx").notes),
              Contains("for checking numbers"));
+  CHECK_THAT(content_of(scratch / "m.onnx"), Contains("for checking numbers"));
+}
+
+TEST_CASE("an ONNX export remembers its preprocessing and class names", "[targets]") {
+  const ScratchFolder scratch;
+  Graph graph = small_network();
+  graph.preprocessing = {
+      .fit = ImageFit::Crop, .mean = {1.5F, 2, 3}, .deviation = {58.395F}, .crop_ratio = 0.9F};
+  graph.metadata = {.task = DeclaredTask::Classes, .class_names = {"猫", "a \"dog\""}};
+  export_for_target(graph, "onnx", {}, scratch / "m.onnx");
+  const Graph read = open_model(scratch / "m.onnx").graph;
+  CHECK(read.preprocessing == graph.preprocessing);
+  CHECK(read.metadata == graph.metadata);
 }
 
 }  // namespace
