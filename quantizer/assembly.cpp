@@ -4,6 +4,7 @@
 
 #include "quantizer/scales/encodings.h"
 #include "quantizer/weights/mean_error.h"
+#include "quantizer/weights/recurrent.h"
 #include "support/text.h"
 
 namespace qport::quantizer {
@@ -73,6 +74,7 @@ class Assembler {
       return;
     }
     for (TensorId& input : node.inputs) input = choice.integer ? as_operand(input) : as_float(input);
+    if (choice.rounds_filters) round_recurrent_filters(graph, node);
     graph.nodes.push_back(std::move(node));
   }
 

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "quantizer/positions.h"
 #include "support/messages.h"
 
 namespace qport::quantizer {
@@ -30,24 +31,31 @@ bool matches(const Graph& graph, const Node& node, const std::string& pattern) {
   });
 }
 
-bool may_be_integer(const Graph& graph, const Node& node, const Settings& settings) {
+bool is_kept_float(const Graph& graph, const Node& node, const Settings& settings) {
   const auto named = [&](const std::string& pattern) { return matches(graph, node, pattern); };
+  return std::ranges::any_of(settings.options.keep_float, named);
+}
+
+bool may_be_integer(const Graph& graph, const Node& node, const Settings& settings) {
   return graph.type(node.output).dtype == DataType::F32 &&
          facts_of(node.op).integer_form != IntegerForm::None &&
          settings.rules.rule_for(node.op).rule != ScaleRule::FloatOnly &&
-         (is_layer(node.op) || !settings.rules.float_between_layers) &&
-         std::ranges::none_of(settings.options.keep_float, named);
+         (is_layer(node.op) || !settings.rules.float_between_layers) && !is_kept_float(graph, node, settings);
 }
 
-// Integers start at a layer: what comes before the first stays float.
+// Integers start at a layer: what comes before the first stays float, and so does the way to a position.
 void mark_candidates(const Graph& graph, const Settings& settings, const Widening& widening, Plan& plan) {
   std::vector<bool> from_integers(graph.tensors.size());
+  const std::vector<bool> gives_positions = find_position_sources(graph);
   for (size_t index = 0; index < graph.nodes.size(); ++index) {
     const Node& node = graph.nodes[index];
-    const bool fed =
-        is_layer(node.op) || std::ranges::any_of(node.inputs, [&](TensorId id) { return from_integers[id]; });
+    const bool reads_integers =
+        std::ranges::any_of(node.inputs, [&](TensorId id) { return from_integers[id]; });
+    const bool fed = is_layer(node.op) || (reads_integers && !gives_positions[node.output]);
     plan.nodes[index].integer =
         fed && may_be_integer(graph, node, settings) && !widening.float_layers.contains(index);
+    plan.nodes[index].rounds_filters =
+        node.as<Recurrent>() != nullptr && !is_kept_float(graph, node, settings);
     from_integers[node.output] = plan.nodes[index].integer;
     plan.tensors[node.output].before_layers =
         !is_layer(node.op) &&

@@ -33,7 +33,8 @@ struct Plan {
 
   struct NodePlan {
     bool integer = false;
-    bool writes_codes = false;  // an integer layer may write F32 instead
+    bool writes_codes = false;    // an integer layer may write F32 instead
+    bool rounds_filters = false;  // a Recurrent, which computes in float all the same
     DataType filter_type = DataType::QS8;
   };
   struct TensorPlan {
