@@ -148,8 +148,13 @@ class Conversion {
 
   void add_input(const SourceInput& input, const std::map<std::string, Shape>& given) {
     try {
-      build_.define(input.name,
-                    build_.input(input.name, {input.dtype, input_shape(input, given), input.quant}));
+      const Shape shape = input_shape(input, given);
+      // ONNX's bytes come in as F32, but an export with --pixel-input keeps its port.
+      const bool takes_pixels = build_.graph().preprocessing.pixel_input && input.dtype == DataType::F32 &&
+                                shape.size() == 4 && (shape[3] == 3 || shape[3] == 1);
+      const TensorId port =
+          build_.input(input.name, {takes_pixels ? DataType::QU8 : input.dtype, shape, input.quant});
+      build_.define(input.name, takes_pixels ? build_.convert(port, {}) : port);
       inputs_.insert(input.name);
     } catch (const Refusal& refusal) {
       faults_.push_back(text("input '{}': {}", input.name, refusal.what()));

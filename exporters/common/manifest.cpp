@@ -72,6 +72,8 @@ void restore_inputs(Graph& graph, const std::vector<Manifest::Port>& ports) {
   const std::vector<Port> inner = std::exchange(graph.inputs, {});
   for (size_t i = 0; i < ports.size(); ++i) {
     const TensorType held = build.type(inner[i].tensor);
+    // A reader may spell out the zero point of pixels, which the model leaves out.
+    if (same_encoding(held, {DataType::QU8, held.shape})) graph.tensors[inner[i].tensor].type.quant = {};
     if (held.dtype == ports[i].dtype && held.shape == ports[i].shape) {
       graph.inputs.push_back({ports[i].name, inner[i].tensor});
       continue;

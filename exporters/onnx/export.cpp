@@ -137,6 +137,7 @@ class Exporter {
   }
 
   Value read(TensorId id, const TensorType& type) {
+    if (is_pixel_port(graph_, id)) return writer_.cast(values_[id], DataType::F32);
     if (values_[id].empty()) values_[id] = writer_.constant(*graph_.constant(id));
     return type.quantized() ? fenced(convert("DequantizeLinear", values_[id], type), type) : values_[id];
   }

@@ -21,10 +21,10 @@ TargetRules rules(std::optional<int> /*api_level*/) {
           .paired_products = true};
 }
 
-// A function that has no integer kernel runs in float between two conversions. That rounds once, where
-// spelling it out in integer operators would round at each.
+// SiLU's two halves have integer kernels. Other functions run in float between two conversions.
 std::vector<Rewriter::Rule> early_rewrites(const TargetRules& /*rules*/) {
-  return {rewrites::unfuse_layers, rewrites::simplify_pools};
+  return {rewrites::unfuse_layers, rewrites::expand_functions({FunctionKind::Silu}),
+          rewrites::simplify_pools};
 }
 
 bool is_integer_layer(const Graph& graph, const Node& node) {
