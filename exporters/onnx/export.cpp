@@ -182,8 +182,9 @@ class Exporter {
     const Shape& map = graph_.shape(node.inputs[kSource]);
     if (node.as<Dense>() && map.size() != 2) {
       const Shape& own = filter.shape();
-      return writer_.node("MatMul",
-                          {inputs[0], weights(transposed(filter, own, {1, 0}, {own[1], own[0]}, 1))});
+      const Array columns = transposed(filter, own, {1, 0}, {own[1], own[0]}, 1);
+      // Unfenced, ONNX Runtime would take this for a language model's layer, and round its input to 8 bits.
+      return writer_.node("MatMul", {inputs[0], fenced(weights(columns), columns.type())});
     }
     const Deconv* deconv = node.as<Deconv>();
     inputs.push_back(deconv != nullptr ? deconvolution_filter(filter, deconv->groups) : weights(filter));
