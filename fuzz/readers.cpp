@@ -61,6 +61,11 @@ void read_om(std::string_view content) {
   run_if_small(open_model(stored(folder, "model.om", content)).graph);
 }
 
+void read_tflite(std::string_view content) {
+  const test::ScratchFolder folder;
+  run_if_small(open_model(stored(folder, "model.tflite", content)).graph);
+}
+
 void read_npy(std::string_view content) { NpyFile(on_heap(content)).read_all(); }
 
 // The graph files of the test models that convert, sorted.
@@ -134,6 +139,12 @@ std::string as_om(const Graph& graph) {
   return std::string(read_file(folder / "export/model.om").text());
 }
 
+std::string as_tflite(const Graph& graph) {
+  const test::ScratchFolder folder;
+  export_for_target(graph, "litert", {}, folder / "model.tflite");
+  return std::string(read_file(folder / "model.tflite").text());
+}
+
 std::vector<std::string> npy_seeds() {
   std::vector<std::string> seeds;
   for (const DataType dtype : {DataType::F32, DataType::I32, DataType::I64}) {
@@ -149,6 +160,7 @@ constexpr auto kReaders = std::to_array<Reader>({
     {"paddle", read_paddle, paddle_seeds},
     {"qpm", read_qpm, qpm_seeds},
     {"om", read_om, model_seeds<as_om>},
+    {"tflite", read_tflite, model_seeds<as_tflite>},
     {"npy", read_npy, npy_seeds},
 });
 

@@ -52,6 +52,7 @@ struct TargetRules {
   bool per_channel_dense = true;      // convolutions always have per-channel filters
   bool float_layer_results = true;    // an integer layer may write F32
   bool float_between_layers = false;  // every integer layer quantizes a float source and writes F32
+  bool integer_last_average = false;  // a global average of codes is integer even if only an output reads it
   bool filter_zero_points = false;    // a filter with one scale may have a zero point
   bool paired_products = false;       // neighbouring weights are limited, as ir/product_pairs.h says
 

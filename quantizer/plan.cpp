@@ -87,7 +87,9 @@ void settle_backwards(const Graph& graph, const TargetRules& rules, Plan& plan) 
       choice.writes_codes =
           choice.integer && !rules.float_between_layers && !(float_wanted && rules.float_layer_results);
     } else {
-      choice.writes_codes = choice.integer = choice.integer && codes_wanted;
+      const auto* pool = node.as<AdaptivePool>();
+      const bool stays = rules.integer_last_average && pool != nullptr && pool->kind == PoolKind::Average;
+      choice.writes_codes = choice.integer = choice.integer && (codes_wanted || stays);
     }
     plan.tensors[node.output].has_codes |= choice.writes_codes;
     for (size_t operand = 0; operand < node.inputs.size(); ++operand) {

@@ -20,7 +20,11 @@ constexpr double kLeastApproximateDb = 30;  // an output's own codes may be a st
 constexpr double kNegligibleError = 1e-6;
 constexpr double kMostStrayPercent = 1;  // rounding may turn a near tie the other way
 
-std::vector<Array> run_once(Graph graph, const std::vector<Array>& inputs, SessionOptions options) {
+std::vector<Array> run_once(Graph graph, std::vector<Array> inputs, SessionOptions options) {
+  // The copy's port encodes the values in its own way.
+  for (Array& input : inputs) {
+    if (input.type().quantized()) input = dequantize(input);
+  }
   Session session(std::move(graph), std::move(options));
   return run_on(session, inputs);
 }

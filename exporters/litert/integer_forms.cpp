@@ -137,10 +137,11 @@ TensorId ending_as(Rewriter& build, TensorId x, const Node& node) {
 
 TensorId in_float(Rewriter& build, Node node) {
   build.set_name(node.name + "/float");
-  for (TensorId& x : node.inputs) {
+  for (const TensorId x : node.inputs) {
     if (!build.type(x).quantized()) continue;
     const std::optional<Array> codes = build.value(x);
-    x = codes ? build.constant(dequantize(*codes)) : build.convert(x, {});
+    const TensorId reals = codes ? build.constant(dequantize(*codes)) : build.convert(x, {});
+    std::ranges::replace(node.inputs, x, reals);
   }
   return ending_as(build, build.add(node.op, node.inputs), node);
 }

@@ -1,5 +1,7 @@
 #include "exporters/litert/rewrites.h"
 
+#include <algorithm>
+
 #include "exporters/litert/writer/model_builder.h"
 #include "ir/geometry.h"
 
@@ -32,7 +34,11 @@ Replacement correct_padded_averages(Rewriter& build, const Node& node) {
       factors.push_back(cells / static_cast<float>(row.divisor * column.divisor));
   }
   const TensorId padded = rewrites::pad_with_zeros(build, node.inputs[0], pool->window.pads);
-  const TensorId pooled = build.add(Pool{pool->kind, pool->kernel, {pool->window.strides}}, {padded});
+  // As a layer, the average has a scale of its own.
+  const int64_t channels = build.shape(padded)[1];
+  Array shares({.shape = {channels, 1, pool->kernel.height, pool->kernel.width}});
+  std::ranges::fill(shares.mutable_values<float>(), 1 / cells);
+  const TensorId pooled = build.layer(ConvBias{{pool->window.strides}, channels}, padded, shares);
   const Shape map = {1, 1, std::ssize(spans.rows), std::ssize(spans.columns)};
   return build.binary(BinaryKind::Mul, pooled, build.constant(Array::floats(map, factors)));
 }

@@ -1,4 +1,4 @@
-qport_test(exporters qport_formats qport_quantizer qport_runtime neuralnetworks)
+qport_test(exporters qport_formats qport_litert qport_quantizer qport_runtime neuralnetworks)
 
 # Some tests build the generated sources, as their users will.
 set(tools QPORT_C_COMPILER="${CMAKE_C_COMPILER}" QPORT_CXX_COMPILER="${CMAKE_CXX_COMPILER}"

@@ -1,7 +1,10 @@
 #include "test/exporters/fixtures.h"
 
+#include <catch2/catch.hpp>
 #include <cmath>
+#include <cstdlib>
 
+#include "evaluation/samples/npy.h"
 #include "ir/verifier.h"
 #include "quantizer/quantizer.h"
 #include "runtime/reference/reference.h"
@@ -21,6 +24,26 @@ class RandomSamples : public Samples {
  private:
   const Graph& graph_;
 };
+
+void keep(const Path& file, const Graph& read, const ExportResult& result, const Path& kept) {
+  static int count = 0;
+  const Path folder = kept / text("{:04}", count++);
+  write_file(folder / file.filename(), read_file(file).bytes);
+  write_file(folder / "test.txt", Catch::getResultCapture().getCurrentTestName());
+  write_file(folder / "notes.txt", join(result.notes, "\n"));
+  const auto save = [&](std::string_view kind, const std::vector<Array>& arrays) {
+    for (size_t i = 0; i < arrays.size(); ++i)
+      write_npy(folder / text("{}_{}.npy", kind, i),
+                arrays[i].type().quantized() ? dequantize(arrays[i]) : arrays[i]);
+  };
+  std::vector<Array> inputs = random_inputs(read);
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    const TensorType& port = read.type(read.inputs[i].tensor);
+    if (port.quantized()) inputs[i] = quantize(inputs[i], port.dtype, port.quant);
+  }
+  save("input", inputs);
+  save("output", reference::run(read, inputs));
+}
 
 }  // namespace
 
@@ -60,14 +83,22 @@ std::vector<Array> random_inputs(const Graph& graph, uint64_t seed) {
 }
 
 Graph quantized_for(Graph graph, const Destination& destination, bool per_tensor) {
+  return quantized_for(std::move(graph), destination, QuantizeOptions{.per_tensor = per_tensor});
+}
+
+Graph quantized_for(Graph graph, const Destination& destination, const QuantizeOptions& options) {
   lower_for_target(graph, destination.rules());
-  return quantize_graph(graph, RandomSamples(graph), destination.rules(), {.per_tensor = per_tensor}).graph;
+  return quantize_graph(graph, RandomSamples(graph), destination.rules(), options).graph;
 }
 
 Graph exported_and_read(const Graph& graph, const Destination& destination) {
   const ScratchFolder scratch;
-  export_for_target(graph, destination.target, {destination.api_level}, scratch / "export");
-  return open_model(scratch / "export").graph;
+  const Path path = scratch / text("model{}", format_for_target(destination.target).extension);
+  const ExportResult result = export_for_target(graph, destination.target, {destination.api_level}, path);
+  Graph read = open_model(path).graph;
+  if (const char* kept = std::getenv("QPORT_KEEP_EXPORTS"); kept && is_file(path))
+    keep(path, read, result, kept);
+  return read;
 }
 
 double agreement(const Graph& expected, const Graph& actual) {

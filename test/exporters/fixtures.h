@@ -8,6 +8,7 @@
 
 #include "formats/formats.h"
 #include "ir/builder.h"
+#include "quantizer/options.h"
 #include "test/common/helpers.h"
 
 namespace qport::test {
@@ -23,6 +24,7 @@ struct Destination {
 inline const Destination kNnapi = {"nnapi", 30};
 inline const Destination kOldNnapi = {"nnapi", 29};
 inline const Destination kHiai = {"hiai"};
+inline const Destination kLiteRt = {"litert"};
 inline const std::vector<Destination> kDestinations = {kNnapi, kOldNnapi, kHiai};
 
 // A builder with one float input, and seeded weights.
@@ -57,7 +59,10 @@ std::vector<Array> random_inputs(const Graph& graph, uint64_t seed = 7);
 
 // Lowered for the destination, and calibrated on inputs like random_inputs().
 Graph quantized_for(Graph graph, const Destination& destination, bool per_tensor = false);
+Graph quantized_for(Graph graph, const Destination& destination, const QuantizeOptions& options);
 
+// If QPORT_KEEP_EXPORTS names a folder, a single file is also left there for test/vendors, with an input and
+// the outputs that it must give.
 Graph exported_and_read(const Graph& graph, const Destination& destination);
 
 // In dB, with both graphs run by the reference.

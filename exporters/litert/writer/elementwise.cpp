@@ -45,6 +45,15 @@ OperandId ready_to_broadcast(ModelBuilder& model, OperandId x, size_t rank) {
   return model.reshaped(x, is_list ? Shape{type.elements()} : padded_to_rank(type.shape, rank));
 }
 
+OperandId tiled(ModelBuilder& model, OperandId x, const Shape& shape) {
+  TensorType whole = model.type(x);
+  const Shape part = padded_to_rank(whole.shape, shape.size());
+  Shape repeats;
+  for (size_t axis = 0; axis < shape.size(); ++axis) repeats.push_back(shape[axis] / part[axis]);
+  whole.shape = shape;
+  return model.add(Builtin::TILE, {model.reshaped(x, part), model.integers(repeats)}, whole);
+}
+
 std::optional<schema::OptionsUnion> fusing_options(BinaryKind kind, schema::Activation activation) {
   switch (kind) {
     case BinaryKind::Add:
@@ -101,6 +110,9 @@ OperandId write_binary(ModelBuilder& model, OperandId first, OperandId second, c
   const Builtin code = name_for(kBinaries, op.kind).value();
   std::vector<OperandId> inputs = {ready_to_broadcast(model, first, result.rank()),
                                    ready_to_broadcast(model, second, result.rank())};
+  // PRELU broadcasts only its slopes.
+  if (code == Builtin::PRELU && model.type(inputs[0]).shape != result.shape)
+    inputs[0] = tiled(model, inputs[0], result.shape);
   if (op.compares())
     return model.add(Builtin::CAST, {model.add(code, inputs, result, {}, schema::Type::BOOL)}, result);
 

@@ -182,8 +182,16 @@ class NodeWriter {
         model_.transposed(model_.reshaped(x, {split.outer, op.groups, members, split.inner}), {0, 2, 1, 3}));
   }
 
+  // Codes are rearranged before they become floats, and floats after they have become codes: codes are
+  // smaller, and an NPU can move them. Of the two orders, one that nothing reads is dropped.
   void operator()(const Convert& /*op*/) {
-    define(order_ == Order::Plain ? model_.values_of(node_.inputs[0]) : input());
+    const TensorId source = node_.inputs[0];
+    const bool decodes = graph_.type(source).quantized() && !result().quantized();
+    if (order_ == Order::Nhwc) define(input());
+    if (order_ == Order::Nhwc && !decodes) return;
+    const bool shaped_first = decodes && graph_.type(source).rank() <= kDeviceRank;
+    model_.define(node_, shaped_first ? model_.operand(source, Order::Plain) : model_.values_of(source),
+                  Order::Plain);
   }
 
   template <class Op>
@@ -247,6 +255,9 @@ void require_one_scale(const Graph& graph, TensorId id) {
   require(graph.constant(id) || (!type.quant.per_channel() && info(type.dtype).bits >= 8),
           "its tensor {} needs 8 or 16 bits and one scale; quantize the float model with --target {}",
           to_string(type), kName);
+  require(type.dtype != DataType::QS16 || type.quant.zero_point(0) == 0,
+          "its tensor {} has zero point {}, but 16-bit codes must have 0", to_string(type),
+          type.quant.zero_point(0));
 }
 
 }  // namespace
