@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "converter/converter.h"
+#include "evaluation/verdict/limits.h"
 #include "quantizer/quantizer.h"
 #include "report/views/json.h"
 
@@ -19,7 +20,6 @@ struct Request {
   Path output;
 
   std::vector<std::string> samples;  // "[NAME=]PATH", from --calib, --data or --input
-  std::optional<Path> labels;
   Preprocessing preprocessing;
   bool imagenet_preset = false;
 
@@ -28,8 +28,9 @@ struct Request {
   std::optional<Layout> io_layout;
   bool pixel_input = false;
   QuantizeOptions quantize;
-  std::optional<double> min_sqnr;
-  std::optional<double> max_drop;
+  TaskOptions task;
+  Limits limits;
+  bool keep_poor = false;
   std::optional<Path> report;
 
   std::string isa;
@@ -50,7 +51,7 @@ struct Request {
 struct Outcome {
   std::string text;
   Json json;
-  std::vector<std::string> missed_limits;
+  std::vector<std::string> shortfalls;  // of accuracy; any makes the exit status 3
 };
 
 Outcome convert_command(const Request& request);

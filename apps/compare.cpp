@@ -77,8 +77,14 @@ const Graph& preprocessing_lender(const std::vector<Model>& models) {
   return found == models.end() ? models.front().graph : found->graph;
 }
 
+ModelForm form_of(const Format& format) {
+  if (format.is_source) return ModelForm::Source;
+  return &format == &format_for_target(kNativeTarget) ? ModelForm::Native : ModelForm::Export;
+}
+
 std::vector<ComparedModel> prepare_models(const std::vector<Path>& paths, const Request& request) {
   std::vector<Model> models = open_models(paths, request);
+  for (Model& other : std::span(models).subspan(1)) order_ports_like(models.front().graph, other.graph);
   const Graph& lender = preprocessing_lender(models);
   const auto preprocessing_of = [&](const Model& model) {
     if (!has_chosen_preprocessing(model)) return request.preprocessing_for(lender);
@@ -86,7 +92,6 @@ std::vector<ComparedModel> prepare_models(const std::vector<Path>& paths, const 
   };
   const SampleSet samples(models.front().graph, {.sources = request.samples,
                                                  .preprocessing = preprocessing_of(models.front()),
-                                                 .labels = request.labels,
                                                  .preprocessing_demanded = request.has_image_options()});
   std::vector<Preprocessing> chosen;  // before the lender's graph is moved
   std::ranges::transform(models, std::back_inserter(chosen), preprocessing_of);
@@ -95,8 +100,8 @@ std::vector<ComparedModel> prepare_models(const std::vector<Path>& paths, const 
     Model& model = models[index];
     SampleSet own =
         within(paths[index].string(), [&] { return samples.adapted(model.graph, chosen[index]); });
-    compared.push_back({short_name(paths[index], paths), std::string(model.format->name), model.bytes,
-                        std::move(model.graph), std::move(own)});
+    compared.push_back({short_name(paths[index], paths), std::string(model.format->name),
+                        form_of(*model.format), model.bytes, std::move(model.graph), std::move(own)});
   }
   return compared;
 }
@@ -108,15 +113,15 @@ Outcome compare_command(const Request& request) {
   paths.insert(paths.end(), request.other_models.begin(), request.other_models.end());
   if (request.report) check_output_file(*request.report);
   const Comparison comparison =
-      compare_models(prepare_models(paths, request), {request.min_sqnr, request.max_drop, request.isa});
+      compare_models(prepare_models(paths, request), {request.limits, request.task, request.isa});
   Outcome outcome{terminal_view(comparison), json_view(comparison)};
   if (request.report) {
     write_file(*request.report, html_view(comparison));
     outcome.text += text("Wrote {}\n", request.report->string());
   }
   for (const ModelResult& model : comparison.others()) {
-    outcome.missed_limits.insert(outcome.missed_limits.end(), model.missed_limits.begin(),
-                                 model.missed_limits.end());
+    outcome.shortfalls.insert(outcome.shortfalls.end(), model.missed_limits.begin(),
+                              model.missed_limits.end());
   }
   return outcome;
 }

@@ -1,6 +1,7 @@
 #include "apps/commands.h"
 #include "apps/io_layout.h"
 #include "apps/models.h"
+#include "apps/quantize_summary.h"
 #include "evaluation/samples/preprocess.h"
 #include "evaluation/samples/sample_set.h"
 #include "report/comparison.h"
@@ -11,47 +12,70 @@
 namespace qport {
 namespace {
 
-std::string result_text(const QuantizeResult& result) {
-  std::string lines =
-      text("  {} integer layers, {} of them refitted\n", result.integer_layers, result.refitted_layers);
-  if (!result.float_layers.empty()) lines += text("  left in float: {}\n", join(result.float_layers));
-  for (const WidenedTensor& tensor : result.widened)
-    lines += text("  widened to {}: {}\n", info(tensor.dtype).name, tensor.name);
-  if (result.wide_mac_share > 0) {
-    lines += text("  {} of the multiply-accumulates take 16-bit or float input\n",
-                  percent_text(100 * result.wide_mac_share));
+// With --keep-poor the user takes whatever the samples give.
+Batches calibration_batches(const SampleSet& samples, bool keep_poor) {
+  try {
+    return screen_samples(samples);
+  } catch (const Refusal& refusal) {
+    if (!keep_poor) throw;
+    warn("{}", refusal.what());
+    return all_batches(samples);
   }
-  Table table{.header = {"Output", "SQNR"}};
-  for (const OutputQuality& output : result.outputs)
-    table.rows.push_back({output.name, decibel_text(output.sqnr_db)});
-  lines += text("\nAgainst the float model, on {} calibration samples:\n{}", result.measured_samples,
-                table.to_text());
-  if (result.top1_drop) lines += text("  top-1 changes by {:+.2f} points\n", 0 - *result.top1_drop);
-  return lines;
 }
 
-void add_result(Json& object, const QuantizeResult& result) {
-  object.set("limits_hold", result.limits_hold);
-  object.set("measured_samples", result.measured_samples);
-  object.set("outputs", Json::array(result.outputs, [](const OutputQuality& output) {
-               return Json::object({{"name", output.name}, {"sqnr_db", output.sqnr_db}});
-             }));
-  object.set("top1_drop", result.top1_drop);
-  object.set("integer_layers", result.integer_layers);
-  object.set("refitted_layers", result.refitted_layers);
-  object.set("float_layers", result.float_layers);
-  object.set("widened", Json::array(result.widened, [](const WidenedTensor& tensor) {
-               return Json::object({{"name", tensor.name}, {"type", info(tensor.dtype).name}});
-             }));
-  object.set("wide_mac_percent", 100 * result.wide_mac_share);
+QuantizeVerdict verdict_on(const Graph& result, const ComparedModel& source, const HeldOutJudge& judge,
+                           const Request& request) {
+  QuantizeVerdict verdict = {judge.task(), judge.judge(result)};
+  if (verdict.found.grade != Grade::Poor) return verdict;
+  const ComparedModel model = {.name = request.output.filename(), .graph = result, .samples = source.samples};
+  verdict.findings =
+      compare_models({source, model},
+                     {.task = request.task, .isa = request.isa, .batches = verdict.found.batches})
+          .findings;
+  return verdict;
 }
 
-std::string missed_limits(const Request& request) {
-  std::vector<std::string> limits;
-  if (request.min_sqnr) limits.push_back(text("--min-sqnr {}", *request.min_sqnr));
-  if (request.max_drop) limits.push_back(text("--max-drop {}", *request.max_drop));
-  return text("{} cannot be met, so {} was not written; relax the limit, or use the float model",
-              join(limits, " with "), request.output.string());
+// The options that were given and that cost accuracy.
+std::vector<std::string_view> costly_options(const QuantizeOptions& options) {
+  const auto is_narrow = [](std::optional<DataType> type) { return type && info(*type).bits < 8; };
+  const std::vector<std::pair<bool, std::string_view>> all = {
+      {is_narrow(options.weights), "--weights"},
+      {is_narrow(options.activations), "--activations"},
+      {options.per_tensor, "--per-tensor"},
+      {options.method != RangeMethod::Mse, "--method"},
+      {!options.equalize, "--no-equalize"},
+      {!options.correct_bias, "--no-bias-correction"},
+      {!options.refit, "--no-refit"},
+      {options.fast, "--fast"}};
+  std::vector<std::string_view> given;
+  for (const auto& [is_given, name] : all) {
+    if (is_given) given.push_back(name);
+  }
+  return given;
+}
+
+// Empty when the model is to be written.
+std::vector<std::string> reasons_to_withhold(const QuantizeResult& result, const QuantizeVerdict& verdict,
+                                             const HeldOutJudge& judge, const Request& request) {
+  const std::string output = request.output.string();
+  if (!result.limits_hold) {
+    return {
+        text("a limit cannot be met, so {} was not written; relax it, or use the float model. With all that "
+             "can be widened, the model misses {}",
+             output, join(judge.limits_missed_by(result.graph), ", and "))};
+  }
+  if (verdict.found.grade != Grade::Poor) return {};
+  const std::string evidence = verdict.found.measured.evidence();
+  if (request.keep_poor) {
+    warn("the model is graded poor: {}", evidence);
+    return {};
+  }
+  const std::vector<std::string_view> costly = costly_options(request.quantize);
+  std::string way_out = costly.empty() ? "Check the preprocessing" : text("Leave out {}", join(costly));
+  way_out += text(", or let the most harmful layers be widened with --min-sqnr {}", kSqnrBounds.good_from);
+  return {text("the model is graded poor, so {} was not written: {}. {}{}; --keep-poor writes it as it is",
+               output, evidence, verdict.findings.empty() ? "" : verdict.findings.front().message + " ",
+               way_out)};
 }
 
 }  // namespace
@@ -80,27 +104,27 @@ Outcome quantize_command(const Request& request) {
   const SampleSet samples(graph,
                           {.sources = request.samples,
                            .preprocessing = request.preprocessing_for(graph),
-                           .labels = request.labels,
                            .preprocessing_demanded = request.has_image_options() && !request.pixel_input});
-  require(!request.max_drop || samples.has_labels(),
-          "--max-drop needs labels; give --labels, or a folder with a subfolder for each class");
+  const ComparedModel source = {.name = request.model.filename(), .graph = graph, .samples = samples};
+  const HeldOutJudge judge(source.examinee(), calibration_batches(samples, request.keep_poor), request.task,
+                           request.limits, request.isa);
   QuantizeOptions options = request.quantize;
-  options.min_sqnr = request.min_sqnr;
-  options.max_drop = request.max_drop;
   options.isa = request.isa;
   QuantizeResult result = within(request.model.string(), [&] {
     lower_for_target(graph, rules);
-    return quantize_graph(std::move(graph), samples, rules, options);
+    return quantize_graph(std::move(graph), judge.samples_to_fit(), rules, options,
+                          [&](const Graph& model) { return judge.limits_missed_by(model).empty(); });
   });
+  const QuantizeVerdict verdict = verdict_on(result.graph, source, judge, request);
+  Outcome outcome = {.shortfalls = reasons_to_withhold(result, verdict, judge, request)};
   request.record_preprocessing(samples.preprocessing(), result.graph);
   set_io_layout(result.graph, layout);
   request.build_in_preprocessing(result.graph);
 
-  Outcome outcome;
   std::optional<int64_t> bytes;
   std::vector<std::string> notes;
   const std::string precision = describe_precision(result.graph);
-  if (result.limits_hold) {
+  if (outcome.shortfalls.empty()) {
     const ExportResult written =
         export_for_target(result.graph, ending, {.isa = request.isa}, request.output);
     bytes = written.bytes;
@@ -108,20 +132,20 @@ Outcome quantize_command(const Request& request) {
     outcome.text = text("Wrote {}: {} {}, {}\n{}", request.output.string(), rules.name, precision,
                         size_text(*bytes), export_text(written));
   } else {
-    outcome.text = "The closest result, which was not written:\n";
-    outcome.missed_limits = {missed_limits(request)};
+    outcome.text = "This result was not written:\n";
   }
-  outcome.text += text("  calibrated on {} samples", samples.rows());
+  outcome.text += text("  calibrated on {} of {} samples", judge.fitted_rows(), samples.rows());
   outcome.text += samples.has_pictures() ? text(" with {}\n", to_flags(samples.preprocessing())) : "\n";
-  outcome.text += result_text(result);
+  outcome.text += summary_text(result, verdict);
   outcome.json = Json::object({{"output", bytes ? Json(request.output.string()) : Json()},
                                {"bytes", bytes},
                                {"target", rules.name},
                                {"precision", precision},
                                {"notes", notes},
                                {"samples", samples.rows()},
+                               {"fitted_samples", judge.fitted_rows()},
                                {"preprocessing", json_view(samples.preprocessing())}});
-  add_result(outcome.json, result);
+  add_summary(outcome.json, result, verdict);
   return outcome;
 }
 

@@ -1,6 +1,6 @@
 find_package(nlohmann_json 3 REQUIRED)
 find_library(UTF8PROC utf8proc REQUIRED)
-qport_library(qport_evaluation GLOB *.cpp labels/*.cpp measures/*.cpp running/*.cpp samples/*.cpp tasks/*.cpp verdict/*.cpp
+qport_library(qport_evaluation GLOB labels/*.cpp measures/*.cpp running/*.cpp samples/*.cpp tasks/*.cpp verdict/*.cpp
               PUBLIC qport_runtime qport_vision PRIVATE nlohmann_json::nlohmann_json ${UTF8PROC} ${CMAKE_DL_LIBS})
 
 # libvips brings about a hundred shared libraries, which take longer to load than most commands take to

@@ -1,9 +1,9 @@
 #include "quantizer/mixed_precision.h"
 
-#include <cmath>
 #include <map>
 
 #include "ir/rewriter.h"
+#include "quantizer/probe.h"
 #include "quantizer/scales/encodings.h"
 #include "quantizer/weights/mean_error.h"
 #include "support/messages.h"
@@ -11,7 +11,6 @@
 namespace qport::quantizer {
 namespace {
 
-constexpr size_t kProbeSamples = 8;  // a judgement, for speed
 // The refit removes part of the weights' error, and a float layer costs far more than a 16-bit tensor. A
 // judgement.
 constexpr double kWeightHarmShare = 0.25;
@@ -35,7 +34,7 @@ std::vector<std::vector<TensorId>> tensor_families(const Graph& graph, const Pla
   return {families.begin(), families.end()};
 }
 
-Graph with_rounded_tensors(Graph graph, const std::vector<TensorId>& tensors, Encodings& encodings) {
+void round_tensors(Graph& graph, const std::vector<TensorId>& tensors, Encodings& encodings) {
   rewrite(graph, [&](Rewriter& edit, const Node& node) -> std::optional<TensorId> {
     const auto is_rounded = [&](TensorId id) { return std::ranges::count(tensors, id) > 0; };
     if (std::ranges::none_of(node.inputs, is_rounded)) return std::nullopt;
@@ -45,14 +44,12 @@ Graph with_rounded_tensors(Graph graph, const std::vector<TensorId>& tensors, En
     }
     return edit.add(node.op, inputs, encoding_of(edit.type(node.output)));
   });
-  return graph;
 }
 
 // The filter's mean error is left out, since bias correction removes it.
-Graph with_rounded_filter(const Calibration& calibration, size_t index, const LayerWeights& weights,
-                          const Quantization& source) {
-  Graph graph = calibration.graph;
-  Node& layer = graph.nodes[index];
+void round_first_filter(Graph& graph, const Calibration& calibration, const LayerWeights& weights,
+                        const Quantization& source) {
+  Node& layer = graph.nodes.front();
   const RoundedRows rows = round_keeping_means(calibration, layer, weights, source);
   Matrix rounded = rows.values();
   weights.shape().for_each_kernel(std::span(rounded.values),
@@ -66,78 +63,111 @@ Graph with_rounded_filter(const Calibration& calibration, size_t index, const La
   layer.inputs[kFilter] =
       graph.add_constant(Array::floats(graph.shape(layer.inputs[kFilter]), rounded.values), layer.name);
   layer.inputs[kBias] = graph.add_constant(bias, layer.name);
-  return graph;
 }
+
+// What each rounding costs alone in the float network.
+struct Harms {
+  Harms(const Calibration& calibration, const Plan& plan, const Settings& settings,
+        const UsedSamples& samples)
+      : families(tensor_families(calibration.graph, plan)),
+        of_tensors(calibration.graph.tensors.size()),
+        of_filters(calibration.graph.nodes.size()) {
+    const Graph& graph = calibration.graph;
+    std::erase_if(families, [&](const std::vector<TensorId>& family) {
+      return plan.tensors[family.front()].dtype == DataType::QS16;
+    });
+    std::vector<std::vector<const std::vector<TensorId>*>> first_read_by(graph.nodes.size());
+    for (const std::vector<TensorId>& family : families) {
+      std::set<size_t> readers;
+      for (const TensorId id : family)
+        readers.insert(calibration.uses.consumers(id).begin(), calibration.uses.consumers(id).end());
+      if (!readers.empty()) first_read_by[*readers.begin()].push_back(&family);
+    }
+    Encodings encodings(calibration, plan, settings);
+    Probe probe(graph, samples);
+    Progress progress("ranking tensors", graph.nodes.size());
+    for (size_t index = 0; index < graph.nodes.size(); ++index, progress.advance()) {
+      for (const std::vector<TensorId>* family : first_read_by[index]) {
+        const double harm =
+            probe.harm_of(index, [&](Graph& tail) { round_tensors(tail, *family, encodings); });
+        for (const TensorId id : *family) of_tensors[id] = harm;
+      }
+      const Node& node = graph.nodes[index];
+      if (!is_layer(node.op) || !plan.nodes[index].integer) continue;
+      const Quantization source = encodings.of(node.inputs[kSource]).quant;
+      const LayerWeights weights(graph, node, source, plan.nodes[index].filter_type,
+                                 settings.per_channel_filter(node));
+      of_filters[index] =
+          probe.harm_of(index, [&](Graph& tail) { round_first_filter(tail, calibration, weights, source); });
+    }
+  }
+
+  std::vector<std::vector<TensorId>> families;  // those that could be wider
+  std::vector<double> of_tensors;
+  std::vector<double> of_filters;  // by node
+};
 
 }  // namespace
 
 std::vector<Widening> rank_widenings(const Calibration& calibration, const Settings& settings,
-                                     const Measurer& measurer) {
+                                     const UsedSamples& samples) {
   const Graph& graph = calibration.graph;
   const Plan plan(graph, settings);
-  Encodings encodings(calibration, plan, settings);
-  const Measurer::Probe probe = measurer.make_probe(kProbeSamples);
-  const auto harm_of = [&](const Graph& candidate) {
-    return std::pow(10, -measurer.measure(candidate, probe).worst_db() / 10);
-  };
+  const Harms harms(calibration, plan, settings, samples);
   const bool has_16_bits = std::ranges::count(settings.rules.activation_types, DataType::QS16) > 0;
 
-  const std::vector<std::vector<TensorId>> families = tensor_families(graph, plan);
-  Progress progress("ranking tensors", families.size() + graph.nodes.size());
   std::multimap<double, Widening, std::greater<>> by_harm;
-  std::vector<double> tensor_harm(graph.tensors.size());
-  for (const std::vector<TensorId>& family : families) {
-    progress.advance();
-    if (plan.tensors[family[0]].dtype == DataType::QS16) continue;
-    const double harm = harm_of(with_rounded_tensors(graph, family, encodings));
-    if (has_16_bits) by_harm.emplace(harm, Widening{.wide_tensors = {family.begin(), family.end()}});
-    for (const TensorId id : family) tensor_harm[id] = harm;
+  for (const std::vector<TensorId>& family : harms.families) {
+    if (has_16_bits)
+      by_harm.emplace(harms.of_tensors[family.front()],
+                      Widening{.wide_tensors = {family.begin(), family.end()}});
   }
-  for (size_t index = 0; index < graph.nodes.size(); ++index) {
-    progress.advance();
+  // Without 16 bits, a tensor is spared only when the layers on both sides of it are float.
+  const auto harm_of_layer = [&](size_t index, bool with_tensors) {
     const Node& node = graph.nodes[index];
-    if (!is_layer(node.op) || !plan.nodes[index].integer) continue;
-    const Quantization source = encodings.of(node.inputs[kSource]).quant;
-    const LayerWeights weights(graph, node, source, plan.nodes[index].filter_type,
-                               settings.per_channel_filter(node));
-    double harm = kWeightHarmShare * harm_of(with_rounded_filter(calibration, index, weights, source));
-    // Without 16 bits, a tensor is spared only when the layers on both sides of it are float.
-    if (!has_16_bits) harm += tensor_harm[node.inputs[kSource]] + tensor_harm[node.output];
-    by_harm.emplace(harm, Widening{.float_layers = {index}});
+    return kWeightHarmShare * harms.of_filters[index] +
+           (with_tensors ? harms.of_tensors[node.inputs[kSource]] + harms.of_tensors[node.output] : 0);
+  };
+  std::vector<size_t> layers;
+  for (size_t index = 0; index < graph.nodes.size(); ++index) {
+    if (is_layer(graph.nodes[index].op) && plan.nodes[index].integer) layers.push_back(index);
   }
-
-  std::vector<Widening> ranked;
-  for (const auto& [harm, widening] : by_harm) ranked.push_back(widening);
   // With every layer in float, nothing would have been quantized.
-  const auto last_layer = std::ranges::find_if(
-      std::views::reverse(ranked), [](const Widening& item) { return !item.float_layers.empty(); });
-  if (last_layer != ranked.rend()) ranked.erase(std::next(last_layer).base());
-  return ranked;
+  if (!layers.empty())
+    layers.erase(
+        std::ranges::min_element(layers, {}, [&](size_t index) { return harm_of_layer(index, true); }));
+  for (const size_t index : layers)
+    by_harm.emplace(harm_of_layer(index, !has_16_bits), Widening{.float_layers = {index}});
+
+  const auto ranked = std::views::values(by_harm);
+  return {ranked.begin(), ranked.end()};
 }
 
-void search_widenings(const std::vector<Widening>& ranked,
-                      const std::function<bool(const Widening&)>& holds) {
-  const auto holds_with = [&](size_t count) {
-    Widening together;
-    for (const Widening& item : std::span(ranked).first(count)) {
-      together.wide_tensors.insert(item.wide_tensors.begin(), item.wide_tensors.end());
-      together.float_layers.insert(item.float_layers.begin(), item.float_layers.end());
-    }
-    return holds(together);
-  };
-  // Each trial quantizes the whole model, so the steps are long and the bisection stops within an eighth.
-  constexpr size_t kGrowth = 4;
-  constexpr size_t kCloseEnough = 8;
-  size_t too_few = 0;
-  size_t enough = std::min<size_t>(1, ranked.size());
-  while (enough > too_few && !holds_with(enough)) {
-    too_few = enough;
-    enough = std::min(enough * kGrowth, ranked.size());
+Widening first_widenings(const std::vector<Widening>& ranked, size_t count) {
+  Widening together;
+  for (const Widening& item : std::span(ranked).first(count)) {
+    together.wide_tensors.insert(item.wide_tensors.begin(), item.wide_tensors.end());
+    together.float_layers.insert(item.float_layers.begin(), item.float_layers.end());
   }
+  return together;
+}
+
+std::optional<size_t> fewest_widenings(size_t most, const std::function<bool(size_t count)>& are_enough) {
+  // Each trial measures the whole model, so the steps are long and the bisection stops within a quarter.
+  constexpr size_t kGrowth = 4;
+  constexpr size_t kCloseEnough = 4;
+  size_t too_few = 0;
+  size_t enough = std::min(kGrowth, most);
+  while (enough > too_few && !are_enough(enough)) {
+    too_few = enough;
+    enough = std::min(enough * kGrowth, most);
+  }
+  if (enough == too_few) return std::nullopt;
   while (enough - too_few > std::max<size_t>(enough / kCloseEnough, 1)) {
     const size_t middle = (too_few + enough) / 2;
-    (holds_with(middle) ? enough : too_few) = middle;
+    (are_enough(middle) ? enough : too_few) = middle;
   }
+  return enough;
 }
 
 }  // namespace qport::quantizer

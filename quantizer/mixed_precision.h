@@ -5,7 +5,6 @@
 #include <vector>
 
 #include "quantizer/calibration/calibration.h"
-#include "quantizer/measurement.h"
 #include "quantizer/plan.h"
 
 namespace qport::quantizer {
@@ -13,10 +12,13 @@ namespace qport::quantizer {
 // Every widening that the target allows, the most useful first: tensors to 16 bits, and layers to float.
 // Each is ranked by the error that its rounding causes alone in the float network.
 std::vector<Widening> rank_widenings(const Calibration& calibration, const Settings& settings,
-                                     const Measurer& measurer);
+                                     const UsedSamples& samples);
 
-// Calls holds() with the first few widenings together, doubling and then bisecting to find about the fewest
-// that are enough. The last call that returned true had the fewest.
-void search_widenings(const std::vector<Widening>& ranked, const std::function<bool(const Widening&)>& holds);
+// The first few of them together.
+Widening first_widenings(const std::vector<Widening>& ranked, size_t count);
+
+// About the fewest of up to `most` widenings that are enough, found by growing and then bisecting. Nothing if
+// all are too few.
+std::optional<size_t> fewest_widenings(size_t most, const std::function<bool(size_t count)>& are_enough);
 
 }  // namespace qport::quantizer

@@ -26,8 +26,6 @@ struct QuantizeOptions {
   bool fast = false;  // nothing goes layer by layer: no refit, and biases are corrected from the statistics
 
   std::vector<std::string> keep_float;  // shell patterns for node and tensor names
-  std::optional<double> min_sqnr;       // dB, of the worst output
-  std::optional<double> max_drop;       // points of top-1; the samples need labels
 
   std::string isa;  // for the sessions that it runs
 };

@@ -14,10 +14,7 @@ namespace {
 
 using namespace quantizer;
 
-// Judgements, which decide only what is reported.
-constexpr size_t kFewSamples = 32;
-constexpr size_t kMeasuredSamples = 32;  // when no limit is set; a limit is checked on all
-constexpr double kPoorDb = 15;
+constexpr size_t kFewSamples = 24;  // a judgement, which decides only what is reported
 
 void check_float_graph(const Graph& graph) {
   verify(graph);
@@ -107,77 +104,98 @@ void describe_plan(const Graph& graph, const Plan& plan, const Widening& widenin
   result.wide_mac_share = all_work > 0 ? wide_work / all_work : 0;
 }
 
-QuantizeResult attempt(const Calibration& calibration, const Settings& settings, const UsedSamples& samples,
-                       const Measurer& measurer, const Widening& widening) {
-  const Plan plan(calibration.graph, settings, widening);
-  Assembly assembly = assemble(calibration, plan, settings);
-  QuantizeResult result;
-  result.refitted_layers = tune_layers(calibration, settings, samples, assembly);
-  result.graph = std::move(assembly.graph);
-  remove_dead_code(result.graph);
-  verify(result.graph);
-  describe_plan(calibration.graph, plan, widening, result);
+// The integer graph for one choice of widenings.
+class Attempt {
+ public:
+  Attempt(const Calibration& calibration, const Settings& settings, Widening widening)
+      : calibration_(&calibration),
+        settings_(&settings),
+        widening_(std::move(widening)),
+        plan_(calibration.graph, settings, widening_),
+        assembly_(assemble(calibration, plan_, settings)) {}
 
-  const QuantizeOptions& options = settings.options;
-  const std::vector<size_t> measured =
-      options.min_sqnr || options.max_drop ? samples.indices : samples.spread(kMeasuredSamples);
-  const Measurement measurement = measurer.measure(result.graph, measured);
-  result.measured_samples = measured.size();
-  for (size_t i = 0; i < result.graph.outputs.size(); ++i)
-    result.outputs.push_back({result.graph.outputs[i].name, measurement.sqnr_db[i]});
-  if (options.max_drop) result.top1_drop = measurement.top1_drop;
-  result.limits_hold = (!options.min_sqnr || measurement.worst_db() >= *options.min_sqnr) &&
-                       (!options.max_drop || measurement.top1_drop <= options.max_drop);
-  return result;
-}
-
-void warn_about_result(const QuantizeResult& result) {
-  if (result.integer_layers == 0)
-    warn("NOTHING WAS QUANTIZED: the model has no convolution or dense layer that can run on integers");
-  for (const OutputQuality& output : result.outputs) {
-    if (output.sqnr_db >= kPoorDb) continue;
-    warn(
-        "POOR RESULT: output '{}' is only {:.1f} dB above its quantization noise. Check the preprocessing, "
-        "try --min-sqnr {}, "
-        "or see where it is lost with `qport compare --report`",
-        output.name, output.sqnr_db, kPoorDb + 5);
+  void tune(const UsedSamples& samples) {
+    refitted_layers_ = tune_layers(*calibration_, *settings_, samples, assembly_);
   }
-}
 
-bool has_labels(const UsedSamples& samples) {
-  return std::ranges::any_of(samples.indices, [&](size_t index) {
-    return std::ranges::any_of(samples.source.labels(index),
-                               [](std::optional<int64_t> label) { return label.has_value(); });
+  // Far quicker than tuning. Weights suit only the source codes that they were made for, so the other layers
+  // keep their plain rounding.
+  void reuse_tuning(const Attempt& tuned) {
+    const Graph& theirs = tuned.assembly_.graph;
+    int reused = 0;
+    for (const Assembly::Layer& layer : assembly_.layers) {
+      const auto twin =
+          std::ranges::find(tuned.assembly_.layers, layer.float_node, &Assembly::Layer::float_node);
+      if (twin == tuned.assembly_.layers.end() || twin->filter_type != layer.filter_type) continue;
+      const std::vector<TensorId>& operands = theirs.nodes[twin->node].inputs;
+      if (theirs.type(operands[kSource]) !=
+          assembly_.graph.type(assembly_.graph.nodes[layer.node].inputs[kSource]))
+        continue;
+      assembly_.set_weights(layer, {*theirs.constant(operands[kFilter]), *theirs.constant(operands[kBias])});
+      ++reused;
+    }
+    refitted_layers_ = std::min(reused, tuned.refitted_layers_);
+  }
+
+  QuantizeResult finish(const LimitCheck& limits_hold) const {
+    QuantizeResult result = {.graph = assembly_.graph, .refitted_layers = refitted_layers_};
+    remove_dead_code(result.graph);
+    verify(result.graph);
+    describe_plan(calibration_->graph, plan_, widening_, result);
+    result.limits_hold = !limits_hold || limits_hold(result.graph);
+    return result;
+  }
+
+ private:
+  const Calibration* calibration_;
+  const Settings* settings_;
+  Widening widening_;
+  Plan plan_;
+  Assembly assembly_;
+  int refitted_layers_ = 0;
+};
+
+// Trials reuse the layers that are tuned already. Tuning afresh does better than that, so it is tried once at
+// the end, with half of the widenings that were found to be enough.
+QuantizeResult widen_until(const LimitCheck& limits_hold, const Calibration& calibration,
+                           const Settings& settings, const UsedSamples& samples, const Attempt& tuned) {
+  const std::vector<Widening> ranked = rank_widenings(calibration, settings, samples);
+  std::optional<QuantizeResult> best;
+  const std::optional<size_t> enough = fewest_widenings(ranked.size(), [&](size_t count) {
+    Attempt trial(calibration, settings, first_widenings(ranked, count));
+    trial.reuse_tuning(tuned);
+    QuantizeResult result = trial.finish(limits_hold);
+    if (!result.limits_hold) return false;
+    best = std::move(result);
+    return true;
   });
+  if (enough && (*enough == 1 || settings.options.fast)) return *best;
+  Attempt last(calibration, settings, first_widenings(ranked, enough ? *enough / 2 : ranked.size()));
+  last.tune(samples);
+  QuantizeResult result = last.finish(limits_hold);
+  return result.limits_hold || !best ? result : *best;
 }
 
 }  // namespace
 
 QuantizeResult quantize_graph(Graph graph, const Samples& samples, const TargetRules& rules,
-                              const QuantizeOptions& options) {
+                              const QuantizeOptions& options, const LimitCheck& limits_hold) {
   const Settings settings(rules, options);
   check_float_graph(graph);
   check_keep_float_patterns(graph, options.keep_float);
   require(samples.size() > 0 && !graph.inputs.empty(), "there is nothing to calibrate on");
   UsedSamples usable = {samples, std::vector<size_t>(samples.size()), options.isa};
   std::iota(usable.indices.begin(), usable.indices.end(), 0);
-  require(!options.max_drop || has_labels(usable),
-          "--max-drop needs labels: give --labels, or put the samples in class folders");
 
   make_plain(graph);
   const Calibration calibration = calibrate(std::move(graph), settings, usable);
   warn_about_calibration(calibration, Plan(calibration.graph, settings), usable);
-  const Measurer measurer(calibration.graph, usable);
-  QuantizeResult result = attempt(calibration, settings, usable, measurer, {});
-  if (!result.limits_hold) {
-    search_widenings(rank_widenings(calibration, settings, measurer), [&](const Widening& widening) {
-      QuantizeResult wider = attempt(calibration, settings, usable, measurer, widening);
-      const bool holds = wider.limits_hold;
-      if (holds || !result.limits_hold) result = std::move(wider);
-      return holds;
-    });
-  }
-  warn_about_result(result);
+  Attempt plain(calibration, settings, {});
+  plain.tune(usable);
+  QuantizeResult result = plain.finish(limits_hold);
+  if (!result.limits_hold) result = widen_until(limits_hold, calibration, settings, usable, plain);
+  if (result.integer_layers == 0)
+    warn("NOTHING WAS QUANTIZED: the model has no convolution or dense layer that can run on integers");
   return result;
 }
 

@@ -1,7 +1,7 @@
-// Turns a float graph into an integer one that obeys a target's rules, and measures what that cost.
+// Turns a float graph into an integer one that obeys a target's rules.
 #pragma once
 
-#include <optional>
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -10,11 +10,6 @@
 #include "quantizer/options.h"
 
 namespace qport {
-
-struct OutputQuality {
-  std::string name;
-  double sqnr_db = 0;
-};
 
 // A tensor that was given more than the requested bits so that a limit would hold.
 struct WidenedTensor {
@@ -25,11 +20,7 @@ struct WidenedTensor {
 struct QuantizeResult {
   Graph graph;
 
-  // Against the float graph, on calibration samples.
-  std::vector<OutputQuality> outputs;
-  size_t measured_samples = 0;
-  std::optional<double> top1_drop;  // points; only under max_drop
-  bool limits_hold = true;          // min_sqnr and max_drop
+  bool limits_hold = true;
 
   int integer_layers = 0;
   int refitted_layers = 0;
@@ -38,9 +29,12 @@ struct QuantizeResult {
   double wide_mac_share = 0;  // of all multiply-accumulates, those with a 16-bit or float source
 };
 
-// The graph must already use only operators that the target has. The result does not depend on the thread
-// count.
+// Whether a model is accurate enough. How that is measured is the caller's matter.
+using LimitCheck = std::function<bool(const Graph& model)>;
+
+// The graph must already use only operators that the target has. While the limits do not hold, tensors are
+// widened. The result does not depend on the thread count.
 QuantizeResult quantize_graph(Graph graph, const Samples& samples, const TargetRules& rules = {},
-                              const QuantizeOptions& options = {});
+                              const QuantizeOptions& options = {}, const LimitCheck& limits_hold = {});
 
 }  // namespace qport

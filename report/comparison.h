@@ -6,50 +6,36 @@
 #include <string>
 #include <vector>
 
-#include "evaluation/metrics.h"
-#include "evaluation/samples/sample_set.h"
-#include "report/class_map.h"
+#include "evaluation/verdict/examiner.h"
+#include "evaluation/verdict/limits.h"
+#include "report/precision.h"
 
 namespace qport {
 
 inline constexpr double kExactDb = 80;  // float rounding alone stays above this, and needs no explaining
 
+enum class ModelForm : uint8_t {
+  Source,  // a framework wrote it, so its tensors do not record how they were rescaled
+  Native,  // a .qpm
+  Export,
+};
+
 struct ComparedModel {
   std::string name;
-  std::string format;  // "onnx", "paddle", "qpm", "nnapi" or "hiai"
+  std::string format;
+  ModelForm form = ModelForm::Native;
   int64_t bytes = 0;
   Graph graph;
   SampleSet samples;  // the same files for all models, prepared as each takes them
+
+  Examinee examinee() const { return {name, &graph, &samples}; }
 };
 
 struct CompareOptions {
-  std::optional<double> min_sqnr;  // dB, of the worst output or part of one
-  std::optional<double> max_drop;  // points of top-1
+  Limits limits;
+  TaskOptions task;
   std::string isa;
-};
-
-struct OutputResult {
-  std::string name;
-  Shape shape;
-  bool integers = false;
-  OutputDeviation deviation;
-  std::optional<ClassMapRule> map_rule;  // for a segmentation map
-  MapAgreement map;
-};
-
-// For a classifier. All but the agreement need labels.
-struct ClassScores {
-  Proportion top1;
-  Proportion top5;
-  Proportion agreement;  // with the reference's top class
-  int64_t lost = 0;      // right in the reference and wrong here
-  int64_t gained = 0;
-  Proportion one_above;  // the top class is the label plus one
-  Proportion one_below;
-
-  void merge(const ClassScores& other);
-  double drop() const;         // points of top-1 below the reference
-  double drop_margin() const;  // half the width of its 95% interval
+  std::optional<Batches> batches;  // default: all
 };
 
 // The float values of a tensor, placed against their channel's range: half a range below it to half above.
@@ -87,34 +73,29 @@ struct LayerAnalysis {
 struct ChangedSample {
   std::string name;
   std::optional<Path> picture;
+  Array input;
   double sqnr_db = 0;
-  std::string label;  // these three are class names, or empty
-  std::string expected;
-  std::string actual;
+  Illustration shown;
 };
-
-enum class Grade : uint8_t { Good, Fair, Poor };
 
 struct ModelResult {
   std::string name;
   std::string format;
+  ModelForm form = ModelForm::Native;
   std::string target;
-  std::string precision;  // "float", "int8", "int8, 4-bit weights"
+  Precision precision;
   int64_t bytes = 0;
   double latency_ms = 0;
   Preprocessing preprocessing;
-  std::optional<ClassScores> classes;
 
   // The reference has none of these.
-  std::vector<OutputResult> outputs;
+  Measurement measured;
   LayerAnalysis analysis;
   std::vector<ChangedSample> changed;  // most changed first
   Grade grade = Grade::Good;
   std::string verdict;
   std::vector<std::string> missed_limits;
-
-  bool labelled() const { return classes && classes->top1.trials > 0; }
-  double worst_sqnr_db() const;
+  bool exceeds_limit = false;  // and does not only lack the samples or labels to show that it holds
 };
 
 // A likely cause of lost accuracy, and what to try.
@@ -129,6 +110,7 @@ struct Finding {
 
 struct Comparison {
   int64_t samples = 0;
+  ChosenTask task;
   std::string isa;
   std::vector<ModelResult> models;  // the reference first
   std::vector<Finding> findings;
@@ -137,13 +119,12 @@ struct Comparison {
 
   const ModelResult& reference() const { return models.front(); }
   std::span<const ModelResult> others() const { return std::span(models).subspan(1); }
+  // Every model's figures hold the reference's own scores.
+  const TaskFigures& reference_figures() const { return models.back().measured.task; }
   bool limits_hold() const;
 };
 
-// "float", "int8", "int8, 4-bit weights": what most of the arithmetic is done in.
-std::string describe_precision(const Graph& graph);
-
-// The first model is the reference. Memory does not grow with the number of samples.
+// The first model is the reference.
 Comparison compare_models(const std::vector<ComparedModel>& models, const CompareOptions& options = {});
 
 }  // namespace qport

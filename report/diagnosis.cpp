@@ -4,15 +4,13 @@
 
 #include "evaluation/samples/preprocess.h"
 #include "report/preprocessing_search.h"
-#include "report/verdict.h"
 #include "report/views/figures.h"
 #include "support/text.h"
 
 namespace qport {
 namespace {
 
-constexpr double kPoorTop1 = 70;  // percent; below it, other preprocessing is worth a try
-constexpr double kUselessTop1 = 25;
+constexpr double kDoubtfulScore = 70;  // percent; below it, other preprocessing is worth a try
 constexpr double kHiddenDb = 6;        // how far a part must lie below its whole output
 constexpr double kClippedPercent = 1;  // calibration itself leaves less than this outside a range
 constexpr double kHalfDb = 3;
@@ -31,47 +29,34 @@ std::string pattern_for(const std::string& name) {
   return word + "'";
 }
 
-MaybeFinding shifted_labels(const ModelResult& reference) {
-  const ClassScores& scores = reference.classes.value();
-  const bool above = scores.one_above.hits > scores.one_below.hits;
-  const Proportion& shifted = above ? scores.one_above : scores.one_below;
-  if (shifted.lower_bound() < std::max(scores.top1.upper_bound(), kUselessTop1)) return std::nullopt;
-  return Finding{.cause = "shifted_labels",
-                 .message = text("Top-1 is {}, but would be {} if every label were one {}.",
-                                 percent_text(scores.top1.percent()), percent_text(shifted.percent()),
-                                 above ? "higher" : "lower"),
-                 .advice = above ? "The model may count a background class first. Add 1 to each label."
-                                 : "The labels may count from 1. Subtract 1 from each."};
+Finding label_finding(const LabelFault& fault) {
+  constexpr std::array<std::string_view, 3> kCauses = {"shifted_labels", "mismatched_labels",
+                                                       "poor_reference"};
+  return {.cause = std::string(kCauses.at(static_cast<size_t>(fault.kind))),
+          .message = fault.message,
+          .advice = fault.advice};
 }
 
-MaybeFinding wrong_preprocessing(const ComparedModel& reference, const std::string& isa) {
-  if (!reference.samples.has_pictures()) return std::nullopt;
-  const std::optional<BetterPreprocessing> better = find_better_preprocessing(reference, isa);
-  if (!better) return std::nullopt;
-  return Finding{
-      .cause = "wrong_preprocessing",
-      .message = text("The preprocessing is probably not the one it was trained with: another raises its "
-                      "top-1 from {} to {} on {} of the samples.",
-                      percent_text(better->before.percent()), percent_text(better->after.percent()),
-                      better->after.trials),
-      .advice = "Quantize and compare again with",
-      .flags = to_flags(better->preprocessing)};
-}
-
-MaybeFinding diagnose_reference(const ComparedModel& reference, const ModelResult& result,
-                                const std::string& isa) {
-  if (!result.labelled() || result.classes->top1.percent() >= kPoorTop1) return std::nullopt;
-  if (MaybeFinding finding = shifted_labels(result)) return finding;
-  if (MaybeFinding finding = wrong_preprocessing(reference, isa)) return finding;
-  const double chance = 100 / static_cast<double>(class_count(reference.graph).value());
-  if (result.classes->top1.lower_bound() > chance && result.classes->top1.percent() > kUselessTop1)
-    return std::nullopt;
-  return Finding{.cause = "poor_reference",
-                 .message = text("Its top-1 is only {}, before any quantization.",
-                                 percent_text(result.classes->top1.percent())),
-                 .advice =
-                     "Check that the labels number the classes as the model does, and that the samples are "
-                     "prepared as in training."};
+MaybeFinding diagnose_reference(const ComparedModel& reference, const TaskFigures& figures,
+                                const Examiner& examiner, const Batches& batches) {
+  if (figures.scores.empty()) return std::nullopt;
+  const std::optional<LabelFault>& fault = figures.label_fault;
+  if (fault && fault->kind == LabelFault::Kind::Shifted) return label_finding(*fault);
+  const bool doubtful = fault || figures.scores.front().reference.value < kDoubtfulScore;
+  if (doubtful && reference.samples.has_pictures() && !reference.samples.preprocessing().pixel_input) {
+    if (const std::optional<BetterPreprocessing> better =
+            find_better_preprocessing(reference, examiner, batches)) {
+      const LabelScore& score = better->score;
+      return Finding{.cause = "wrong_preprocessing",
+                     .message = text("The preprocessing is probably not the one it was trained with: another "
+                                     "raises {} from {} to {} on {} of the samples.",
+                                     score.name, percent_text(score.reference.value),
+                                     percent_text(score.model.value), score.model.samples),
+                     .advice = "Quantize and compare again with",
+                     .flags = to_flags(better->preprocessing)};
+    }
+  }
+  return fault ? std::optional(label_finding(*fault)) : std::nullopt;
 }
 
 MaybeFinding preprocessing_mismatch(const ComparedModel& reference, const ComparedModel& model) {
@@ -99,12 +84,15 @@ MaybeFinding preprocessing_mismatch(const ComparedModel& reference, const Compar
 }
 
 MaybeFinding not_finite(const ModelResult& model) {
-  for (const OutputResult& output : model.outputs) {
-    if (output.deviation.whole.broken == 0) continue;
+  for (const OutputResult& output : model.measured.outputs) {
+    if (!output.deviation.whole.is_broken()) continue;
     return Finding{
         .cause = "not_finite",
-        .message = text("In the output '{}', {} values are NaN or infinite in only one of the two models.",
-                        output.name, output.deviation.whole.broken),
+        .message =
+            output.deviation.whole.broken > 0
+                ? text("In the output '{}', {} values are NaN or infinite in only one of the two models.",
+                       output.name, output.deviation.whole.broken)
+                : text("The output '{}' holds nothing but NaN or infinity in both models.", output.name),
         .advice =
             "Look for such values in the samples, and for a division or logarithm of a value that rounds to "
             "zero."};
@@ -113,23 +101,23 @@ MaybeFinding not_finite(const ModelResult& model) {
 }
 
 std::string sqnr_goal(const ModelResult& model) {
-  return text("--min-sqnr {:.0f}", std::max(kGoodSqnrDb, model.worst_sqnr_db() + kStandOutDb));
+  return text("--min-sqnr {:.0f}",
+              std::max(kSqnrBounds.good_from, model.measured.worst_sqnr_db() + kStandOutDb));
 }
 
 MaybeFinding hidden_damage(const ModelResult& model) {
-  for (const OutputResult& output : model.outputs) {
-    const OutputDeviation& deviation = output.deviation;
-    if (deviation.parts.empty()) continue;
-    const auto worst = std::ranges::min_element(deviation.of_parts, {}, &Deviation::sqnr_db);
-    if (worst->sqnr_db() >= kGoodSqnrDb || worst->sqnr_db() > deviation.whole.sqnr_db() - kHiddenDb) continue;
-    const OutputPart& part = deviation.parts[worst - deviation.of_parts.begin()];
-    return Finding{.cause = "hidden_damage",
-                   .message = text(
-                       "The output '{}' has {} as a whole, but that hides its {} {}, which have only {}.",
-                       output.name, decibel_text(deviation.whole.sqnr_db()),
-                       part.scores ? "scores" : "small values", part.label(), decibel_text(worst->sqnr_db())),
-                   .advice = "A limit applies to each part. Quantize again with",
-                   .flags = sqnr_goal(model)};
+  for (const OutputResult& output : model.measured.outputs) {
+    if (output.sqnr_of_parts.empty()) continue;
+    const auto worst = std::ranges::min_element(output.sqnr_of_parts, {}, &Estimate::value);
+    if (worst->value >= kSqnrBounds.good_from || worst->value > output.sqnr.value - kHiddenDb) continue;
+    const OutputPart& part = output.deviation.parts[worst - output.sqnr_of_parts.begin()];
+    return Finding{
+        .cause = "hidden_damage",
+        .message = text("The output '{}' has {} as a whole, but that hides its {} {}, which have only {}.",
+                        output.name, decibel_text(output.sqnr.value), part.scores ? "scores" : "small values",
+                        part.label(), decibel_text(worst->value)),
+        .advice = "A limit applies to each part. Quantize again with",
+        .flags = sqnr_goal(model)};
   }
   return std::nullopt;
 }
@@ -179,24 +167,25 @@ MaybeFinding sensitive_layer(const LayerAnalysis& analysis) {
       .flags = join(flags, " ")};
 }
 
-Finding spread_error(const ModelResult& model, const Graph& graph) {
+Finding spread_error(const ModelResult& model) {
   Finding finding{.cause = "spread_error",
                   .message = "No single layer stands out: rounding errors add up along the network.",
                   .advice = "Let the most harmful tensors be widened: quantize again with",
                   .flags = sqnr_goal(model)};
   if (model.analysis.layers.empty()) {
     finding.cause = "unknown";
-    finding.message = model.format == "qpm"
+    finding.message = model.form == ModelForm::Native
                           ? "The cause is unknown: its tensors have other names than the reference's."
                           : "To find the cause, add the .qpm that it was exported from to the comparison.";
   }
-  if (!has_quantized_tensors(graph)) {
+  const std::optional<Precision::Bits>& bits = model.precision.layers;
+  if (!model.precision.quantized) {
     finding.message = "It is not quantized, so it should equal the reference.";
     finding.advice = "Check that both come from the same model and weights.";
     finding.flags.clear();
-  } else if (model.precision.find('4') != std::string::npos) {
+  } else if (bits && std::min(bits->activations, bits->weights) < 8) {
     finding.advice = "Four bits are too few for this model. Quantize again with";
-    finding.flags = model.precision.starts_with("int4") ? "--activations s8 --weights s8" : "--weights s8";
+    finding.flags = bits->activations < 8 ? "--activations s8 --weights s8" : "--weights s8";
   }
   return finding;
 }
@@ -210,24 +199,26 @@ std::vector<Finding> diagnose_model(const ComparedModel& reference, const Compar
   };
   bool explained = add(preprocessing_mismatch(reference, model));
   explained |= add(not_finite(result));
-  add(hidden_damage(result));
+  const bool disappoints = result.grade != Grade::Good || result.exceeds_limit;
+  if (disappoints) add(hidden_damage(result));
   if (explained) return findings;
-  const bool disappoints = result.grade != Grade::Good || !result.missed_limits.empty();
   if (has_quantized_tensors(model.graph)) {
     // Clipping may spare these samples' answers, and still harm the next ones.
-    if (disappoints || result.worst_sqnr_db() < kGoodSqnrDb) explained |= add(out_of_range(result.analysis));
+    if (disappoints || result.measured.worst_sqnr_db() < kSqnrBounds.good_from)
+      explained |= add(out_of_range(result.analysis));
     if (disappoints) explained |= add(sensitive_layer(result.analysis));
   }
-  if (disappoints && !explained) add(spread_error(result, model.graph));
+  if (disappoints && !explained) add(spread_error(result));
   return findings;
 }
 
 }  // namespace
 
 std::vector<Finding> diagnose(const std::vector<ComparedModel>& models, const Comparison& comparison,
-                              const std::string& isa) {
+                              const Examiner& examiner, const Batches& batches) {
   std::vector<Finding> findings;
-  if (MaybeFinding finding = diagnose_reference(models.front(), comparison.reference(), isa)) {
+  if (MaybeFinding finding =
+          diagnose_reference(models.front(), comparison.reference_figures(), examiner, batches)) {
     finding->model = models.front().name;
     finding->of_reference = true;
     findings.push_back(*finding);

@@ -7,6 +7,6 @@ namespace qport {
 
 // The comparison's models must be measured and judged. The most basic causes come first.
 std::vector<Finding> diagnose(const std::vector<ComparedModel>& models, const Comparison& comparison,
-                              const std::string& isa);
+                              const Examiner& examiner, const Batches& batches);
 
 }  // namespace qport

@@ -103,11 +103,10 @@ class Analyzer {
     }
   }
 
-  LayerAnalysis analyze() {
+  LayerAnalysis analyze(const Batches& batches) {
     int64_t values = 0;
     for (const TensorMatch& match : matches_) values += other_.graph.type(match.tensor).elements();
-    measure_layers(spread_indices(reference_.samples.size(),
-                                  std::clamp(kValuesForLayers / values, kFewestRuns, kMostRuns)));
+    measure_layers(spread_over(batches, std::clamp(kValuesForLayers / values, kFewestRuns, kMostRuns)));
     if (kept_.empty()) return {};
 
     std::vector<size_t> shown;
@@ -241,13 +240,14 @@ std::vector<size_t> LayerAnalysis::worst(size_t most) const {
 }
 
 LayerAnalysis analyze_layers(const ComparedModel& reference, const ComparedModel& other,
-                             const std::vector<OutputResult>& outputs, const std::string& isa) {
+                             const std::vector<OutputResult>& outputs, const Batches& batches,
+                             const std::string& isa) {
   // Only qport's own files record how their tensors were rescaled. In others, equal names need not mean equal
   // values.
-  if (other.format == "onnx" || other.format == "paddle") return {};
+  if (other.form == ModelForm::Source) return {};
   std::vector<TensorMatch> matches = match_tensors(reference.graph, other.graph);
   if (matches.empty()) return {};
-  return Analyzer(reference, other, outputs, isa, std::move(matches)).analyze();
+  return Analyzer(reference, other, outputs, isa, std::move(matches)).analyze(batches);
 }
 
 }  // namespace qport

@@ -5,9 +5,10 @@
 
 namespace qport {
 
-// Works on a few samples, whose number depends only on the model's cost. `outputs` tell how to judge the
-// outputs.
+// Works on a few of the batches, whose number depends only on the model's cost. `outputs` tell how to judge
+// the outputs.
 LayerAnalysis analyze_layers(const ComparedModel& reference, const ComparedModel& other,
-                             const std::vector<OutputResult>& outputs, const std::string& isa);
+                             const std::vector<OutputResult>& outputs, const Batches& batches,
+                             const std::string& isa);
 
 }  // namespace qport

@@ -1,4 +1,4 @@
-// Tries the usual ways to prepare pictures on a classifier that scores poorly.
+// Tries the usual ways to prepare pictures on a model that scores poorly.
 #pragma once
 
 #include "report/comparison.h"
@@ -7,12 +7,13 @@ namespace qport {
 
 struct BetterPreprocessing {
   Preprocessing preprocessing;
-  Proportion before;  // top-1 on the same labelled samples
-  Proportion after;
+  LabelScore score;  // the reference's is with the model's own preprocessing, on the same samples
 };
 
 // The best of both channel orders and the common normalizations, if it beats the model's own beyond doubt.
+// The model is the examiner's reference.
 std::optional<BetterPreprocessing> find_better_preprocessing(const ComparedModel& model,
-                                                             const std::string& isa);
+                                                             const Examiner& examiner,
+                                                             const Batches& batches);
 
 }  // namespace qport

@@ -144,6 +144,8 @@ class FormSurvey {
     BoxColumns scores = table.part(4, 0);
     while (4 + scores.count < table.width && holds_scores(table.part(4 + scores.count, 1))) ++scores.count;
     if (scores.count == 0) return std::nullopt;
+    // Keypoints in fractions look like more scores.
+    if (hints_.classes && scores.count > *hints_.classes + 1) scores.count = *hints_.classes;
 
     const BoxColumns box = table.part(0, 4);
     std::optional<BoxFormat> format = with_coordinates(box);

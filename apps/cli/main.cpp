@@ -24,7 +24,7 @@ std::string program_help(const std::vector<Command>& commands) {
          "\nExample:\n"
          "  qport quantize model.onnx --calib images --preset imagenet -o model.qpm\n"
          "  qport compare model.onnx model.qpm --data images --report report.html\n"
-         "\nExit status: 0 done, 1 input refused, 2 wrong usage, 3 an accuracy limit was missed.\n";
+         "\nExit status: 0 done, 1 input refused, 2 wrong usage, 3 a poor model or a missed limit.\n";
 }
 
 bool asks_for_help(const std::string& word) { return word == "-h" || word == "--help"; }
@@ -43,7 +43,9 @@ void announce_named_inputs(const Invocation& invocation) {
   announce_reading(request.model);
   for (const Path& model : request.other_models) announce_reading(model);
   for (const std::string& samples : request.samples) announce_reading(samples);
-  if (request.labels) announce_reading(*request.labels);
+  for (const std::optional<Path>& file : {request.task.labels, request.task.alphabet}) {
+    if (file) announce_reading(*file);
+  }
   if (invocation.config) announce_reading(*invocation.config);
 }
 
@@ -54,8 +56,8 @@ ExitStatus run(const Command& command, const Invocation& invocation, Console& co
   Outcome outcome = command.run(invocation.request);
   outcome.json.set("warnings", console.warnings());
   console.print(invocation.json ? outcome.json.dump() + "\n" : printable(outcome.text));
-  for (const std::string& missed : outcome.missed_limits) console.print_error(missed);
-  return outcome.missed_limits.empty() ? kDone : kLimitMissed;
+  for (const std::string& missed : outcome.shortfalls) console.print_error(missed);
+  return outcome.shortfalls.empty() ? kDone : kLimitMissed;
 }
 
 ExitStatus dispatch(std::vector<std::string> words, Console& console) {

@@ -4,8 +4,8 @@
 #include <utility>
 
 #include "apps/cli/words.h"
-#include "evaluation/metrics.h"
 #include "evaluation/samples/preprocess.h"
+#include "evaluation/tasks/tasks.h"
 #include "formats/formats.h"
 #include "runtime/session.h"
 #include "support/text.h"
@@ -173,15 +173,27 @@ Options image_options() {
                     "Where the model has its channels (default: from its shape)", &Preprocessing::layout)});
 }
 
+Options task_options() {
+  return in_group(
+      "Task",
+      {choice("--task", task_kinds(), "What the outputs are (default: from the metadata, shapes and values)",
+              [](Request& request, size_t position) { request.task.kind = task_kinds()[position]; }),
+       {"--labels", "PATH",
+        "Lines of 'image class' or 'image text', COCO JSON, or a folder of YOLO text files",
+        [](Invocation& call, Word word) { call.request.task.labels = word; }},
+       {"--alphabet", "FILE", "A text recognizer's symbols, one on each line (default: the model's own)",
+        [](Invocation& call, Word word) { call.request.task.alphabet = word; }}});
+}
+
 Options limit_options(const std::string& group) {
   return in_group(
       group,
-      {{"--labels", "FILE", "Lines of 'image class', in place of class subfolders",
-        [](Invocation& call, Word word) { call.request.labels = word; }},
-       {"--min-sqnr", "DB", "The least signal-to-noise ratio of the worst output",
-        [](Invocation& call, Word word) { call.request.min_sqnr = parse_real(word, 0, kIdenticalDb); }},
-       {"--max-drop", "POINTS", "The most top-1 that may be lost; needs labels",
-        [](Invocation& call, Word word) { call.request.max_drop = parse_real(word, 0, 100); }}});
+      {{"--min-sqnr", "DB", "The least signal-to-noise ratio of the worst output",
+        [](Invocation& call, Word word) {
+          call.request.limits.min_sqnr = parse_real(word, 0, kIdenticalDb);
+        }},
+       {"--max-drop", "POINTS", "The most that the task's score may fall, or without labels, its agreement",
+        [](Invocation& call, Word word) { call.request.limits.max_drop = parse_real(word, 0, 100); }}});
 }
 
 Options general_options() {
@@ -262,9 +274,12 @@ Command quantize() {
                samples("--calib", "A folder of images or .npy files; about 100 are enough", Arity::Repeated),
                output(output_files(), "The file to write; its ending chooses the target"),
                target("Whose rules a .qpm must obey, for a later export (default: native)"), api_level(),
-               io_layout(), pixel_input()},
+               io_layout(), pixel_input(),
+               flag("--keep-poor", "Write the model even if it is graded poor, or its samples are unfit",
+                    [](Invocation& call) { call.request.keep_poor = true; })},
               image_options(),
               method_options(),
+              task_options(),
               limit_options("Limits (tensors are widened until they hold)")})};
 }
 
@@ -304,6 +319,7 @@ Command compare() {
             samples("--data", "A folder of images or .npy files; subfolders may be classes", Arity::Repeated),
             {"--report", "OUT.html", "Also write a page with charts",
              [](Invocation& call, Word word) { call.request.report = word; }}},
+           task_options(),
            limit_options("Limits (exit status 3 when one is missed)"),
            image_options()})};
 }

@@ -6,7 +6,7 @@
 #include <numeric>
 
 #include "apps/cli/options.h"
-#include "evaluation/text_table.h"
+#include "evaluation/labels/text_table.h"
 #include "support/text.h"
 
 namespace qport {

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <map>
 
-#include "evaluation/metrics.h"
+#include "evaluation/measures/deviation.h"
 #include "evaluation/running/noise_inputs.h"
 #include "evaluation/running/session_pool.h"
 #include "evaluation/running/tensor_match.h"

@@ -68,4 +68,10 @@ std::vector<size_t> spread_indices(size_t count, size_t most) {
   return indices;
 }
 
+std::vector<size_t> spread_over(const std::vector<size_t>& indices, size_t most) {
+  std::vector<size_t> chosen = spread_indices(indices.size(), most);
+  for (size_t& place : chosen) place = indices[place];
+  return chosen;
+}
+
 }  // namespace qport

@@ -39,5 +39,7 @@ class SessionPool {
 
 // Up to `most` of the indices below `count`, evenly spaced.
 std::vector<size_t> spread_indices(size_t count, size_t most);
+// Up to `most` of these indices, evenly spaced.
+std::vector<size_t> spread_over(const std::vector<size_t>& indices, size_t most);
 
 }  // namespace qport

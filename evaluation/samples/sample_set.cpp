@@ -68,19 +68,6 @@ std::vector<Path> assign_sources(const std::vector<std::string>& sources, const 
   return paths;
 }
 
-std::optional<int64_t> class_count(const Graph& model) {
-  if (model.inputs.empty() || model.outputs.empty()) return std::nullopt;
-  const Shape& input = model.shape(model.inputs.front().tensor);
-  const TensorType& output = model.type(model.outputs.front().tensor);
-  const int64_t batch = input.empty() ? 1 : input.front();
-  if (batch == 0 || output.rank() == 0 || (output.dtype != DataType::F32 && !output.quantized()))
-    return std::nullopt;
-  const int64_t classes = output.elements() / batch;
-  const bool one_row_each =
-      (batch == 1 || output.shape.front() == batch) && std::ranges::count(output.shape, classes) > 0;
-  return one_row_each && classes > 1 ? std::optional(classes) : std::nullopt;
-}
-
 SampleSet::SampleSet(const Graph& model, const SampleOptions& options) {
   require(!model.inputs.empty(), "the model has no inputs, so it cannot take samples");
   std::vector<FolderListing> listings;
@@ -95,18 +82,6 @@ SampleSet::SampleSet(const Graph& model, const SampleOptions& options) {
       "as it is; leave them out, or give pixels",
       leading_feed().path_of(files().front()).string());
   listing_ = std::make_shared<const FolderListing>(listings[leader_]);
-
-  const std::optional<int64_t> classes = class_count(model);
-  Labels labels;
-  if (options.labels) {
-    require(classes.has_value(),
-            "{} cannot be used: the model's first output {} is not a row of class scores",
-            options.labels->string(), to_string(model.shape(model.outputs.front().tensor)));
-    labels = read_labels(*options.labels, listings[leader_], leading_feed().files(), *classes);
-  } else if (classes && !options.exact) {
-    labels = labels_from_folders(listings[leader_], leading_feed().files(), *classes);
-  }
-  labels_ = std::make_shared<const Labels>(std::move(labels));
 }
 
 void SampleSet::open_feeds(const Graph& model, const SampleOptions& options,
@@ -164,14 +139,6 @@ std::vector<Array> SampleSet::load(size_t index) const {
   return inputs;
 }
 
-std::vector<std::optional<int64_t>> SampleSet::labels(size_t index) const {
-  if (!has_labels()) return {};
-  std::vector<std::optional<int64_t>> labels(batch());
-  std::copy_n(labels_->of_rows.begin() + static_cast<int64_t>(index) * batch(), rows_in(index),
-              labels.begin());
-  return labels;
-}
-
 int64_t SampleSet::rows_in(size_t index) const {
   return std::min(batch(), rows() - static_cast<int64_t>(index) * batch());
 }
@@ -187,10 +154,6 @@ std::optional<Path> SampleSet::picture_of(int64_t row) const {
 }
 
 bool SampleSet::has_pictures() const { return std::ranges::any_of(feeds_, &Feed::has_pictures); }
-
-std::string SampleSet::class_name(int64_t label) const {
-  return label < std::ssize(labels_->class_names) ? labels_->class_names[label] : std::to_string(label);
-}
 
 const Preprocessing& SampleSet::preprocessing() const {
   const auto with_pictures = std::ranges::find_if(feeds_, &Feed::has_pictures);

@@ -3,7 +3,6 @@
 
 #include <memory>
 
-#include "evaluation/labels.h"
 #include "evaluation/samples/feed.h"
 #include "evaluation/samples/samples.h"
 #include "ir/graph.h"
@@ -15,7 +14,6 @@ struct SampleOptions {
   // model with several inputs, if it has a subfolder for each, named like the input.
   std::vector<std::string> sources;
   Preprocessing preprocessing;
-  std::optional<Path> labels;
 
   // For running the model as it is: a .npy file holds whole batches of the port's size, in its stored layout.
   bool exact = false;
@@ -27,21 +25,17 @@ struct SampleOptions {
 // Which path supplies each input of the model. Refuses an input that has none.
 std::vector<Path> assign_sources(const std::vector<std::string>& sources, const Graph& model);
 
-// The number of classes, if the model's first output is a row of scores for each row of the batch.
-std::optional<int64_t> class_count(const Graph& model);
-
 // Cheap to copy. An input that has one batch, where others have many, gets that batch in every run.
 class SampleSet : public Samples {
  public:
   SampleSet(const Graph& model, const SampleOptions& options);
 
-  // The same files and labels, prepared for another model or in another way.
+  // The same files, prepared for another model or in another way.
   SampleSet adapted(const Graph& model, const Preprocessing& chosen) const;
 
   size_t size() const override { return leading_feed().batches(); }
   std::vector<Array> load(size_t index) const override;
   std::string name(size_t index) const override { return row_name(static_cast<int64_t>(index) * batch()); }
-  std::vector<std::optional<int64_t>> labels(size_t index) const override;
 
   // A row is one picture, or one step along a .npy file's first axis.
   int64_t batch() const { return leading_feed().batch(); }
@@ -55,8 +49,6 @@ class SampleSet : public Samples {
   const std::vector<SampleFile>& files() const { return leading_feed().files(); }
 
   bool has_pictures() const;
-  bool has_labels() const { return !labels_->of_rows.empty(); }
-  std::string class_name(int64_t label) const;
 
   // What is applied to the pictures, with the defaults filled in. With no pictures, only what was chosen.
   const Preprocessing& preprocessing() const;
@@ -71,7 +63,6 @@ class SampleSet : public Samples {
   std::vector<std::optional<TensorType>> stored_as_;  // for inputs whose files are in the port's own layout
   size_t leader_ = 0;                                 // the feed with the most batches
   std::shared_ptr<const FolderListing> listing_;
-  std::shared_ptr<const Labels> labels_;
 };
 
 }  // namespace qport

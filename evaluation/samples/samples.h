@@ -2,7 +2,6 @@
 #pragma once
 
 #include <cstddef>
-#include <optional>
 #include <string>
 #include <vector>
 
@@ -22,9 +21,6 @@ class Samples {
   virtual std::vector<Array> load(size_t index) const = 0;
 
   virtual std::string name(size_t index) const = 0;
-
-  // The class of each row of the batch; empty when there are no labels.
-  virtual std::vector<std::optional<int64_t>> labels(size_t index) const = 0;
 };
 
 }  // namespace qport

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <bit>
 
-#include "evaluation/metrics.h"
+#include "evaluation/measures/deviation.h"
 #include "support/text.h"
 
 namespace qport {

@@ -1,15 +1,9 @@
 #include "report/views/html.h"
 
-#include <algorithm>
-
-#include "evaluation/samples/picture.h"
 #include "support/text.h"
-#include "vision/resize.h"
 
 namespace qport::html {
 namespace {
-
-constexpr int64_t kThumbnailSide = 192;
 
 std::string base64(std::string_view bytes) {
   constexpr std::string_view kDigits = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
@@ -63,12 +57,8 @@ std::string table(const Table& table, std::string_view css_class) {
               css_class, table_row(table, table.header, columns, "th"), body);
 }
 
-std::string thumbnail(const Path& picture) {
-  const Picture whole = read_picture(picture);
-  const bool tiny = std::max(whole.height, whole.width) < kThumbnailSide / 2;
-  const Picture small = scale_into(whole, kThumbnailSide, kThumbnailSide,
-                                   tiny ? Interpolation::Nearest : Interpolation::Bilinear);
-  return text(R"(<img alt="" src="data:image/jpeg;base64,{}">)", base64(encode_picture(small, ".jpg")));
+std::string data_address(std::string_view media_type, std::string_view bytes) {
+  return text("data:{};base64,{}", media_type, base64(bytes));
 }
 
 }  // namespace qport::html

@@ -21,7 +21,10 @@ std::string layer_chart(const LayerAnalysis& analysis);
 
 std::string histogram_chart(const RangeHistogram& histogram);
 
-// An <img> that holds its own pixels.
-std::string thumbnail(const Path& picture);
+// An address that holds the bytes themselves.
+std::string data_address(std::string_view media_type, std::string_view bytes);
+
+// Thumbnails with the kept, lost and new boxes or pixels drawn on them, and the answers below.
+std::string sample_cards(const std::vector<ChangedSample>& samples, const Preprocessing& steps);
 
 }  // namespace qport::html

@@ -1,7 +1,6 @@
 #include <numeric>
 
 #include "evaluation/samples/preprocess.h"
-#include "report/verdict.h"
 #include "report/views/html.h"
 #include "report/views/tables.h"
 #include "report/views/views.h"
@@ -37,10 +36,11 @@ std::string verdict_section(const Comparison& comparison) {
 
 std::string models_section(const Comparison& comparison) {
   const std::string flags = to_flags(comparison.reference().preprocessing);
-  return text("<section>\n<h2>Side by side</h2>\n{}{}<p class=note>{}{}</p>\n</section>\n",
-              html::table(summary_table(comparison), "summary"),
-              html::table(outputs_table(comparison), "outputs"), escaped(summary_note(comparison)),
-              flags.empty() ? "" : text(" Images: <code>{}</code>", escaped(flags)));
+  return text(
+      "<section>\n<h2>Side by side</h2>\n<p class=note>{}</p>\n{}{}<p class=note>{}{}</p>\n</section>\n",
+      escaped(task_text(comparison.task)), html::table(summary_table(comparison), "summary"),
+      html::table(outputs_table(comparison), "outputs"), escaped(summary_note(comparison)),
+      flags.empty() ? "" : text(" Images: <code>{}</code>", escaped(flags)));
 }
 
 std::string histograms(const LayerAnalysis& analysis) {
@@ -83,23 +83,11 @@ std::string layers_part(const LayerAnalysis& analysis) {
               html::table(layers_table(analysis, all), "layers"));
 }
 
-std::string sample_card(const ChangedSample& sample) {
-  const std::string answer =
-      sample.expected == sample.actual ? sample.actual : text("{} → {}", sample.expected, sample.actual);
-  return text(R"(<figure>{0}<figcaption><b>{1}</b><span>{2}</span><span class=note>{3}</span>)"
-              "<span class=note>{4}</span></figcaption></figure>\n",
-              sample.picture ? html::thumbnail(*sample.picture) : "", escaped(sample.name), escaped(answer),
-              sample.label.empty() ? "" : "labelled " + escaped(sample.label), decibel_text(sample.sqnr_db));
-}
-
-std::string details_section(const ModelResult& model) {
-  if (model.worst_sqnr_db() >= kExactDb) return {};
-  std::string cards;
-  for (const ChangedSample& sample : model.changed) cards += sample_card(sample);
-  return text(
-      "<section>\n<h2>{}</h2>\n{}<h3>Samples that changed most</h3>\n<div class=\"cards "
-      "samples\">\n{}</div>\n</section>\n",
-      escaped(model.name), layers_part(model.analysis), cards);
+std::string details_section(const Preprocessing& of_reference, const ModelResult& model) {
+  if (model.measured.worst_sqnr_db() >= kExactDb) return {};
+  return text("<section>\n<h2>{}</h2>\n<h3>Samples that changed most</h3>\n{}{}</section>\n",
+              escaped(model.name), html::sample_cards(model.changed, of_reference),
+              layers_part(model.analysis));
 }
 
 }  // namespace
@@ -117,7 +105,8 @@ std::string html_view(const Comparison& comparison) {
 )",
            escaped(comparison.reference().name), escaped(comparison.verdict), html::style_sheet());
   page += verdict_section(comparison) + models_section(comparison);
-  for (const ModelResult& model : comparison.others()) page += details_section(model);
+  for (const ModelResult& model : comparison.others())
+    page += details_section(comparison.reference().preprocessing, model);
   return page +
          "<footer>SQNR is signal to quantization noise: each 6 dB more halves the "
          "error.</footer>\n</main>\n</html>\n";

@@ -1,5 +1,7 @@
+#include <algorithm>
+#include <functional>
+
 #include "evaluation/samples/preprocess.h"
-#include "report/verdict.h"
 #include "report/views/views.h"
 
 namespace qport {
@@ -7,31 +9,41 @@ namespace {
 
 Json text_or_null(const std::string& value) { return value.empty() ? Json() : Json(value); }
 
-Json share_json(const Proportion& share) {
-  if (share.trials == 0) return {};
-  return Json::object({{"percent", share.percent()},
-                       {"low", share.lower_bound()},
-                       {"high", share.upper_bound()},
-                       {"samples", share.trials}});
+Json share_json(const std::optional<Estimate>& share) {
+  if (!share) return {};
+  return Json::object(
+      {{"percent", share->value}, {"low", share->low}, {"high", share->high}, {"samples", share->samples}});
 }
 
-void add_deviation(Json& object, const Deviation& deviation) {
-  object.set("sqnr_db", deviation.sqnr_db());
+// The figure under its key, and its bounds under "KEY_interval".
+void add_estimate(Json& object, std::string_view key, const std::optional<Estimate>& figure) {
+  object.set(std::string(key).c_str(), figure ? Json(figure->value) : Json());
+  object.set(text("{}_interval", key).c_str(),
+             figure ? Json(std::vector{figure->low, figure->high}) : Json());
+}
+
+void add_deviation(Json& object, const Estimate& sqnr, const Deviation& deviation) {
+  object.set("sqnr_db", sqnr.value);
   object.set("cosine", deviation.cosine());
   object.set("largest_error", deviation.largest_error);
 }
 
-Json output_json(const OutputResult& output) {
+Json output_json(const Measurement& measured, size_t place) {
+  const OutputResult& output = measured.outputs[place];
   Json object = Json::object({{"name", output.name}, {"shape", output.shape}});
-  add_deviation(object, output.deviation.whole);
-  object.set("pixel_agreement", output.map_rule ? Json(output.map.pixels.percent()) : Json());
-  object.set("mean_iou", output.map_rule ? Json(output.map.mean_iou()) : Json());
+  add_deviation(object, output.sqnr, output.deviation.whole);
+  object.set("pixel_agreement", output.equal ? Json(output.equal->percent()) : Json());
+  object.set("mean_iou", {});
+  if (const auto map = measured.task.maps.find(place); map != measured.task.maps.end()) {
+    object.set("pixel_agreement", map->second.same_pixels);
+    object.set("mean_iou", map->second.mean_iou);
+  }
   Json parts = Json::array();
   for (size_t index = 0; index < output.deviation.parts.size(); ++index) {
     const OutputPart& slice = output.deviation.parts[index];
     Json part = Json::object(
         {{"axis", slice.axis}, {"begin", slice.begin}, {"end", slice.end}, {"scores", slice.scores}});
-    add_deviation(part, output.deviation.of_parts[index]);
+    add_deviation(part, output.sqnr_of_parts[index], output.deviation.of_parts[index]);
     parts.push(part);
   }
   object.set("parts", parts);
@@ -64,36 +76,54 @@ Json layers_json(const LayerAnalysis& analysis) {
 Json sample_json(const ChangedSample& sample) {
   return Json::object({{"name", sample.name},
                        {"sqnr_db", sample.sqnr_db},
-                       {"label", text_or_null(sample.label)},
-                       {"reference_class", text_or_null(sample.expected)},
-                       {"class", text_or_null(sample.actual)}});
+                       {"label", text_or_null(sample.shown.label)},
+                       {"reference_class", text_or_null(sample.shown.expected)},
+                       {"class", text_or_null(sample.shown.actual)},
+                       {"change", text_or_null(sample.shown.summary)}});
 }
 
-Json model_json(const ModelResult& model) {
-  const ClassScores scores = model.classes.value_or(ClassScores{});
+// The reference's own: it agrees with itself, and has the scores that every model was held against.
+TaskFigures figures_of_reference(const TaskFigures& of_model) {
+  TaskFigures own = {.scores = of_model.scores, .label_fault = of_model.label_fault};
+  if (of_model.agreement) own.agreement = {.value = 100, .samples = of_model.agreement->samples};
+  for (LabelScore& score : own.scores) score.model = score.reference;
+  return own;
+}
+
+std::optional<Estimate> score_named(const TaskFigures& figures, std::string_view key) {
+  const auto found = std::ranges::find(figures.scores, key, &LabelScore::key);
+  return found == figures.scores.end() ? std::nullopt : std::optional(found->model);
+}
+
+Json model_json(const ModelResult& model, const ChosenTask& task, const TaskFigures& figures) {
   return Json::object({{"name", model.name},
                        {"format", model.format},
                        {"target", model.target},
-                       {"precision", model.precision},
+                       {"precision", model.precision.label()},
                        {"bytes", model.bytes},
                        {"latency_ms", model.latency_ms},
                        {"preprocessing", json_view(model.preprocessing)},
-                       {"top1", share_json(scores.top1)},
-                       {"top5", share_json(scores.top5)}});
+                       {"task", json_view(task, figures)},
+                       {"top1", share_json(score_named(figures, "top1"))},
+                       {"top5", share_json(score_named(figures, "top5"))}});
 }
 
-Json other_model_json(const ModelResult& model) {
-  const ClassScores scores = model.classes.value_or(ClassScores{});
-  Json object = model_json(model);
-  object.set("top1_drop", model.labelled()
-                              ? Json::object({{"points", scores.drop()}, {"margin", scores.drop_margin()}})
-                              : Json());
-  object.set("agreement", share_json(scores.agreement));
-  object.set("worst_sqnr_db", model.worst_sqnr_db());
+Json other_model_json(const ChosenTask& task, const ModelResult& model) {
+  const TaskFigures& figures = model.measured.task;
+  const bool classifier = task.kind == kClassesTask;
+  Json object = model_json(model, task, figures);
+  object.set("top1_drop", classifier && figures.drop ? Json::object({{"points", figures.drop->value},
+                                                                     {"margin", figures.drop->margin()}})
+                                                     : Json());
+  object.set("agreement", classifier ? share_json(figures.agreement) : Json());
+  object.set("worst_sqnr_db", model.measured.worst_sqnr_db());
   object.set("grade", grade_name(model.grade));
   object.set("verdict", model.verdict);
   object.set("missed_limits", model.missed_limits);
-  object.set("outputs", Json::array(model.outputs, output_json));
+  Json outputs = Json::array();
+  for (size_t place = 0; place < model.measured.outputs.size(); ++place)
+    outputs.push(output_json(model.measured, place));
+  object.set("outputs", outputs);
   object.set("changed_samples", Json::array(model.changed, sample_json));
   object.set("layer_samples", model.analysis.samples);
   object.set("layers", layers_json(model.analysis));
@@ -125,15 +155,32 @@ Json json_view(const Preprocessing& preprocessing) {
                        {"input_layout", word(preprocessing.layout, kImageLayoutNames)}});
 }
 
+Json json_view(const ChosenTask& task, const TaskFigures& figures) {
+  Json object =
+      Json::object({{"kind", task.kind}, {"description", task.description()}, {"chosen_by", task.chosen_by}});
+  add_estimate(object, "agreement", figures.agreement);
+  for (const TaskDetail& detail : figures.details) add_estimate(object, detail.key, detail.figure);
+  const bool labelled = !figures.scores.empty();
+  object.set("score_name", labelled ? Json(figures.scores.front().key) : Json());
+  add_estimate(object, "score", labelled ? std::optional(figures.scores.front().model) : std::nullopt);
+  add_estimate(object, "drop", figures.drop);
+  object.set("labels_fit", labelled ? Json(!figures.label_fault) : Json());
+  return object;
+}
+
+Json json_view(const std::vector<Finding>& findings) { return Json::array(findings, finding_json); }
+
 Json json_view(const Comparison& comparison) {
-  return Json::object({{"grade", grade_name(comparison.grade)},
-                       {"verdict", comparison.verdict},
-                       {"limits_hold", comparison.limits_hold()},
-                       {"samples", comparison.samples},
-                       {"isa", comparison.isa},
-                       {"findings", Json::array(comparison.findings, finding_json)},
-                       {"reference", model_json(comparison.reference())},
-                       {"models", Json::array(comparison.others(), other_model_json)}});
+  return Json::object(
+      {{"grade", grade_name(comparison.grade)},
+       {"verdict", comparison.verdict},
+       {"limits_hold", comparison.limits_hold()},
+       {"samples", comparison.samples},
+       {"isa", comparison.isa},
+       {"findings", json_view(comparison.findings)},
+       {"reference", model_json(comparison.reference(), comparison.task,
+                                figures_of_reference(comparison.reference_figures()))},
+       {"models", Json::array(comparison.others(), std::bind_front(other_model_json, comparison.task))}});
 }
 
 }  // namespace qport

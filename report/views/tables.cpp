@@ -1,26 +1,22 @@
 #include "report/views/tables.h"
 
+#include <algorithm>
 #include <functional>
 
-#include "report/verdict.h"
 #include "support/text.h"
 
 namespace qport {
 namespace {
 
-std::string interval_text(const Proportion& share) {
-  if (share.trials == 0) return {};
-  return text("{} ({:.1f}-{:.1f})", percent_text(share.percent()), share.lower_bound(), share.upper_bound());
+std::string interval_text(const Estimate& figure, std::string_view unit = "%") {
+  return text("{:.1f}{} ({:.1f}-{:.1f})", figure.value, unit, figure.low, figure.high);
 }
 
-std::string change_text(const ClassScores& scores) {
-  return scores.top1.trials == 0 ? "" : text("{:+.1f} ± {:.1f}", 0 - scores.drop(), scores.drop_margin());
-}
-
-std::vector<std::string> deviation_row(std::string output, std::string model, const Deviation& deviation) {
+std::vector<std::string> deviation_row(std::string output, std::string model, const Estimate& sqnr,
+                                       const Deviation& deviation) {
   return {std::move(output),
           std::move(model),
-          decibel_text(deviation.sqnr_db()),
+          decibel_text(sqnr.value),
           text("{:.5f}", deviation.cosine()),
           text("{:.3g}", deviation.largest_error),
           "",
@@ -43,16 +39,36 @@ Table summary_table(const Comparison& comparison) {
     add_row(std::move(title),
             [&](Model model) { return &model == &comparison.reference() ? "" : cell(model); });
   };
-  const auto scores = [](Model model) { return model.classes.value_or(ClassScores{}); };
 
   add_row("Kind", [](Model model) {
-    return text("{} {}", model.format == "qpm" ? model.target : model.format, model.precision);
+    return text("{} {}", model.form == ModelForm::Native ? model.target : model.format,
+                model.precision.label());
   });
-  add_row("Top-1", [&](Model model) { return interval_text(scores(model).top1); });
-  add_row("Top-5", [&](Model model) { return interval_text(scores(model).top5); });
-  add_row_against_reference("Top-1 change", [&](Model model) { return change_text(scores(model)); });
-  add_row_against_reference("Agreement", [&](Model model) { return interval_text(scores(model).agreement); });
-  add_row_against_reference("Lowest SQNR", [](Model model) { return decibel_text(model.worst_sqnr_db()); });
+  const TaskFigures& shared = comparison.reference_figures();
+  for (size_t index = 0; index < shared.scores.size(); ++index) {
+    add_row(std::string(shared.scores[index].title), [&](Model model) {
+      return interval_text(&model == &comparison.reference() ? shared.scores[index].reference
+                                                             : model.measured.task.scores[index].model);
+    });
+  }
+  if (shared.drop) {
+    add_row_against_reference(text("{} change", shared.scores.front().title), [](Model model) {
+      const Estimate& drop = *model.measured.task.drop;
+      return text("{:+.1f} ± {:.1f}", 0 - drop.value, drop.margin());
+    });
+  }
+  if (shared.agreement)
+    add_row_against_reference(std::string(shared.agreement_title),
+                              [](Model model) { return interval_text(*model.measured.task.agreement); });
+  for (const TaskDetail& wanted : shared.details) {
+    add_row_against_reference(std::string(wanted.title), [&](Model model) {
+      const std::vector<TaskDetail>& details = model.measured.task.details;
+      const auto own = std::ranges::find(details, wanted.key, &TaskDetail::key);
+      return own == details.end() ? "" : interval_text(own->figure, own->unit);
+    });
+  }
+  add_row_against_reference("Lowest SQNR",
+                            [](Model model) { return decibel_text(model.measured.worst_sqnr_db()); });
   add_row("Size", [](Model model) { return size_text(model.bytes); });
   add_row("Latency", [](Model model) { return milliseconds_text(model.latency_ms); });
   add_row_against_reference("Grade", [](Model model) { return std::string(grade_name(model.grade)); });
@@ -63,26 +79,33 @@ std::string summary_note(const Comparison& comparison) {
   return text(
       "{} samples.{} All ran in qport's runtime on this computer ({}), not on a phone; latency is for one "
       "thread.",
-      comparison.samples, comparison.reference().classes ? " Intervals are 95%." : "", comparison.isa);
+      comparison.samples, comparison.task.task ? " Intervals are 95%." : "", comparison.isa);
+}
+
+std::string task_text(const ChosenTask& task) {
+  return text("Task: {} ({}), chosen by {}{}", task.kind, task.description(), task.chosen_by,
+              task.chosen_by == "--task" ? "" : "; --task overrides it");
 }
 
 Table outputs_table(const Comparison& comparison) {
   Table table{.header = {"Output", "Model", "SQNR", "Cosine", "Largest error", "Same class", "Mean IoU"},
               .text_columns = 2};
-  for (size_t index = 0; index < comparison.others().front().outputs.size(); ++index) {
+  for (size_t index = 0; index < comparison.others().front().measured.outputs.size(); ++index) {
     for (const ModelResult& model : comparison.others()) {
-      const OutputResult& output = model.outputs[index];
+      const OutputResult& output = model.measured.outputs[index];
       const std::string model_name = comparison.others().size() > 1 ? model.name : "";
-      std::vector<std::string>& row =
-          table.rows.emplace_back(deviation_row(output.name, model_name, output.deviation.whole));
-      if (output.map_rule) {
-        row[row.size() - 2] = text("{:.2f}%", output.map.pixels.percent());
-        row.back() = percent_text(output.map.mean_iou());
+      std::vector<std::string>& row = table.rows.emplace_back(
+          deviation_row(output.name, model_name, output.sqnr, output.deviation.whole));
+      if (output.equal) row[row.size() - 2] = text("{:.2f}%", output.equal->percent());
+      if (const auto map = model.measured.task.maps.find(index); map != model.measured.task.maps.end()) {
+        row[row.size() - 2] = text("{:.2f}%", map->second.same_pixels);
+        row.back() = percent_text(map->second.mean_iou);
       }
       for (size_t part = 0; part < output.deviation.parts.size(); ++part) {
         const OutputPart& slice = output.deviation.parts[part];
         table.rows.push_back(deviation_row(text("  {}{}", slice.label(), slice.scores ? " scores" : ""),
-                                           model_name, output.deviation.of_parts[part]));
+                                           model_name, output.sqnr_of_parts[part],
+                                           output.deviation.of_parts[part]));
       }
     }
   }

@@ -10,6 +10,8 @@ namespace qport {
 Table summary_table(const Comparison& comparison);
 std::string summary_note(const Comparison& comparison);
 
+std::string task_text(const ChosenTask& task);
+
 // A row for each output, and part of one, of each model.
 Table outputs_table(const Comparison& comparison);
 

@@ -65,7 +65,7 @@ TEST_CASE("the main job runs under a path with Chinese characters and a space") 
 TEST_CASE("exports are compared side by side, with the preprocessing that they were calibrated with") {
   const Workplace work;
   save_colour_convolution(work / "f.qpm");
-  for (const int level : {30, 140, 250})
+  for (const int level : {10, 140, 250})
     test::write_plain_picture(work / text("pictures/{}.png", level), level, 90, 20);
   for (const std::string target : {"nnapi", "hiai"}) {
     work.succeed(
@@ -82,7 +82,7 @@ TEST_CASE("exports are compared side by side, with the preprocessing that they w
 TEST_CASE("preprocessing that differs from the calibration's is reported") {
   const Workplace work;
   save_colour_convolution(work / "f.qpm");
-  test::write_plain_picture(work / "red/a.png", 255);
+  for (const int red : {200, 255}) test::write_plain_picture(work / text("red/{}.png", 255 - red), red);
   work.succeed("qport quantize f.qpm --calib red --mean 10,20,30 --std 255 -o q.qpm");
   CHECK(json_of(work, "qport compare f.qpm q.qpm --data red")["findings"].empty());
   const json finding =
@@ -113,7 +113,8 @@ TEST_CASE("the flags that a report suggests cure the layer that it blames") {
 
   const std::string target = GENERATE("native", "nnapi", "hiai");
   const auto compared_after = [&](const std::string& flags) {
-    work.succeed(text("qport quantize f.qpm --calib x.npy --target {} -o q.qpm {}", target, flags));
+    work.succeed(
+        text("qport quantize f.qpm --calib x.npy --target {} --keep-poor -o q.qpm {}", target, flags));
     if (target != "native") work.succeed(text("qport export q.qpm --target {} -o folder", target));
     return json_of(work,
                    text("qport compare f.qpm {} --data x.npy", target == "native" ? "q.qpm" : "folder"));

@@ -1,5 +1,6 @@
 #include <catch2/catch.hpp>
 
+#include "evaluation/labels/class_labels.h"
 #include "evaluation/samples/npy.h"
 #include "evaluation/samples/sample_set.h"
 #include "test/evaluation/fixtures.h"
@@ -17,14 +18,11 @@ class LabelledFolder {
     for (const char* file : files) write_npy(folder_ / "val" / file, Array({.shape = {1, 3, 1, 1}}));
   }
 
-  Classes classes(std::optional<Path> labels = {}) const {
-    const SampleSet samples(test::channel_means({1, 3, 1, 1}),
-                            {.sources = {folder_ / "val"}, .labels = std::move(labels)});
+  Classes classes(const std::optional<Path>& labels = {}, const std::vector<std::string>& names = {}) const {
+    const SampleSet samples(test::channel_means({1, 3, 1, 1}), {.sources = {folder_ / "val"}});
     Classes classes;
-    for (size_t index = 0; index < samples.size(); ++index) {
-      for (const std::optional<int64_t> label : samples.labels(index))
-        classes.push_back(label.value_or(kUnlabelled));
-    }
+    for (const std::optional<int64_t> label : find_class_labels(samples, labels, {3, names}).of_rows)
+      classes.push_back(label.value_or(kUnlabelled));
     return classes;
   }
 
@@ -49,6 +47,12 @@ TEST_CASE("subfolders are classes when there is one for each, or when they are n
   CHECK(LabelledFolder{"02/a.npy", "1/b.npy"}.classes() == Classes{2, 1});
   CHECK(LabelledFolder{"day/a.npy", "night/b.npy"}.classes().empty());
   CHECK(LabelledFolder{"2023/a.npy", "2024/b.npy"}.classes().empty());
+}
+
+TEST_CASE("subfolders that bear the model's own class names are numbered as it numbers them") {
+  CHECK(LabelledFolder{"Ant/a.npy", "sea_lion/b.npy"}.classes({}, {"sea lion", "bee", "ant"}) ==
+        Classes{2, 0});
+  CHECK(LabelledFolder{"test/a.npy", "train/b.npy", "val/c.npy"}.classes().empty());
 }
 
 TEST_CASE("a labels file is read as people write it") {

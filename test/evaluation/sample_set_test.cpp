@@ -159,7 +159,6 @@ TEST_CASE("batches are gathered from files of any number of rows, and the last i
   CHECK(loaded(samples, 1) == Floats{7, 8, 1, 2, 3, 4});
   CHECK(samples.rows_in(1) == 1);
   CHECK(samples.row_name(1) == "0/a.npy[1]");
-  CHECK(samples.labels(1) == std::vector<std::optional<int64_t>>{1, std::nullopt, std::nullopt});
   CHECK_THROWS_WITH(SampleSet(channel_means({3, 2, 1, 1}), {.sources = {folder / "0/a.npy"}, .exact = true}),
                     Contains("multiple"));
 }

@@ -19,7 +19,6 @@ class RandomSamples : public Samples {
   size_t size() const override { return 48; }
   std::vector<Array> load(size_t index) const override { return random_inputs(graph_, 100 + index); }
   std::string name(size_t index) const override { return text("sample {}", index); }
-  std::vector<std::optional<int64_t>> labels(size_t /*index*/) const override { return {}; }
 
  private:
   const Graph& graph_;

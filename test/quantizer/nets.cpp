@@ -15,11 +15,6 @@ std::vector<Array> NoiseSamples::load(size_t index) const {
   return {Random((seed_ + index) * kSeedSpacing).floats(shape_)};
 }
 
-std::vector<std::optional<int64_t>> NoiseSamples::labels(size_t index) const {
-  if (classes.empty()) return {};
-  return {classes[index]};
-}
-
 Net::Net() : input(build.input("x", {.shape = {1, 4, 8, 8}})) {}
 
 Array Net::weights(Shape shape) {

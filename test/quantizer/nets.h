@@ -1,7 +1,6 @@
 // Small float networks with samples to calibrate them on.
 #pragma once
 
-#include <optional>
 #include <vector>
 
 #include "ir/builder.h"
@@ -19,10 +18,8 @@ class NoiseSamples : public Samples {
   size_t size() const override { return count_; }
   std::vector<Array> load(size_t index) const override;
   std::string name(size_t index) const override { return text("sample {}", index); }
-  std::vector<std::optional<int64_t>> labels(size_t index) const override;
 
   std::vector<std::pair<size_t, Array>> replaced;  // these samples stand in for the noise
-  std::vector<int64_t> classes;
 
  private:
   Shape shape_;

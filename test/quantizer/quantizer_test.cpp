@@ -1,6 +1,5 @@
 #include <catch2/catch.hpp>
 
-#include "evaluation/metrics.h"
 #include "ir/file/qpm.h"
 #include "quantizer/reshaping/reshaping.h"
 #include "runtime/session.h"
@@ -51,7 +50,6 @@ TEST_CASE("by default every layer is 8-bit, and floats appear only at the two en
   CHECK(graph.type(layers_of(graph).back().output).dtype == DataType::F32);
   CHECK(result.integer_layers == 6);
   CHECK(net.sqnr_of(graph) > 30);
-  CHECK(result.outputs.at(0).sqnr_db == Approx(net.sqnr_of(graph)).margin(4));
 }
 
 TEST_CASE("every range method gives a working model") {
@@ -233,34 +231,40 @@ TEST_CASE("a limit on SQNR widens the tensor that does the harm, or is reported 
       net.conv(twins, Array::floats({1, 2, 1, 1}, {-100, 100}), Array({.shape = {1}}));
   net.finish(net.conv(net.conv(difference, 8, Function::relu()), 4));
 
-  const Warnings warnings;
+  const auto quantized_to = [&](double least_db) {
+    return quantize_graph(net.graph, net.samples(), {}, {},
+                          [&](const Graph& model) { return net.sqnr_of(model) >= least_db; });
+  };
   CHECK(net.sqnr_of(net.quantized().graph) < 10);
-  CHECK_THAT(warnings.text, Contains("POOR RESULT"));
-  const QuantizeResult result = net.quantized({.min_sqnr = 20});
+  const QuantizeResult result = quantized_to(20);
   CHECK(result.limits_hold);
-  CHECK(net.sqnr_of(result.graph) > 19);
+  CHECK(net.sqnr_of(result.graph) >= 20);
   CHECK(std::ranges::count(result.widened, "twins", &WidenedTensor::name) >= 1);
   CHECK(result.widened.size() <= 3);
-  CHECK_FALSE(net.quantized({.min_sqnr = 150}).limits_hold);
+  CHECK_FALSE(quantized_to(150).limits_hold);
 }
 
-TEST_CASE("a limit on top-1 needs labels, and is met by widening") {
+TEST_CASE("the search for widenings keeps the tuning of the layers that it does not touch") {
   Net net;
-  const TensorId flat = net.build.reshape(net.conv(net.conv(net.input, 8, Function::relu()), 2), {1, 128});
-  net.finish(net.build.layer(Dense{}, flat, net.weights({10, 128})));
-  QuantizeOptions options = {.fast = true};
-  options.activations = DataType::QS4;
-  options.max_drop = 3;
-  NoiseSamples samples = net.samples(100);
-  CHECK_THROWS_WITH(quantize_graph(net.graph, samples, {}, options), Contains("needs labels"));
-
-  Session session(net.graph);
-  for (size_t i = 0; i < samples.size(); ++i)
-    samples.classes.push_back(top_class(to_floats(session.run(samples.load(i))[0])));
-  const QuantizeResult result = quantize_graph(net.graph, samples, {}, options);
-  CHECK(result.limits_hold);
-  CHECK(result.top1_drop.value() <= 3);
-  CHECK_FALSE(result.widened.empty());
+  add_mixed_network(net);
+  std::vector<Graph> tried;
+  const QuantizeResult result = quantize_graph(net.graph, net.samples(), {}, {}, [&](const Graph& model) {
+    tried.push_back(model);
+    return tried.size() > 1;
+  });
+  REQUIRE_FALSE(result.widened.empty());
+  const auto biases = [](const Graph& graph) {
+    std::vector<Array> values;
+    for (const Node& layer : layers_of(graph)) values.push_back(*graph.constant(layer.inputs[kBias]));
+    return values;
+  };
+  const auto kept_in = [&](const Graph& graph) {
+    return std::ranges::count_if(biases(graph), [&](const Array& bias) {
+      return std::ranges::count(biases(tried.front()), bias) > 0;
+    });
+  };
+  CHECK(kept_in(result.graph) >= 4);
+  CHECK(kept_in(net.quantized({.fast = true}).graph) == 0);
 }
 
 TEST_CASE("the file is the same on any number of threads") {

@@ -49,7 +49,7 @@ Comparison compare(const std::vector<Graph>& graphs, const SampleOptions& sample
   const SampleSet set(graphs.front(), samples);
   std::vector<ComparedModel> models;
   for (const Graph& graph : graphs)
-    models.push_back({text("model{}", models.size()), "qpm", 1000, graph, set});
+    models.push_back({text("model{}", models.size()), "qpm", ModelForm::Native, 1000, graph, set});
   return compare_models(models, options);
 }
 
@@ -83,7 +83,7 @@ void write_colour_classes(const Path& folder) {
 TEST_CASE("fine rounding is graded good, at the SQNR that theory gives") {
   const Comparison comparison = compare_on(noise(), {chain({}), chain(std::vector(6, kFineStep))});
   const ModelResult& model = comparison.models[1];
-  CHECK(model.worst_sqnr_db() == Approx(20 * std::log10(2 / kFineStep)).margin(0.3));
+  CHECK(model.measured.worst_sqnr_db() == Approx(20 * std::log10(2 / kFineStep)).margin(0.3));
   CHECK(comparison.grade == Grade::Good);
   CHECK(comparison.findings.empty());
   CHECK(model.analysis.layers.size() == 6);
@@ -103,6 +103,13 @@ TEST_CASE("one coarse layer is named, and its error is told from what it passes 
   REQUIRE(causes(comparison) == std::vector<std::string>{"sensitive_layer"});
   // Its reader too, or the tensor between them would still be rounded.
   CHECK(comparison.findings[0].flags == "--keep-float 'layer2' --keep-float 'layer3'");
+}
+
+TEST_CASE("one noisy output among sound ones is fair, but alone it is poor") {
+  std::vector<Graph> graphs = {chain({}, 2), chain({kFineStep, 0.9F}, 2)};  // 7 dB
+  CHECK(compare_on(noise(), graphs).grade == Grade::Poor);
+  for (Graph& graph : graphs) graph.outputs.push_back({"early", graph.nodes.front().output});
+  CHECK(compare_on(noise(), graphs).grade == Grade::Fair);
 }
 
 TEST_CASE("many coarse layers are not blamed on one") {
@@ -148,8 +155,8 @@ TEST_CASE("scores that vanish beside boxes fail the limit") {
     build.output("y", layer_result(build, build.add(Concat{}, {boxes, unit}), "joined", step));
     return graph;
   };
-  const Comparison comparison = compare_on(noise(), {detector({}), detector(5)}, {.min_sqnr = 20});
-  CHECK(comparison.models[1].outputs[0].deviation.whole.cosine() > 0.999);
+  const Comparison comparison = compare_on(noise(), {detector({}), detector(5)}, {{.min_sqnr = 20}});
+  CHECK(comparison.models[1].measured.outputs[0].deviation.whole.cosine() > 0.999);
   CHECK(comparison.grade == Grade::Poor);
   CHECK(causes(comparison).at(0) == "hidden_damage");
   CHECK_FALSE(comparison.limits_hold());
@@ -168,34 +175,36 @@ TEST_CASE("a segmentation map is judged by its pixels") {
   for (int pixel = 0; pixel < 64; ++pixel) ramp.push_back(static_cast<float>(pixel));
   const Comparison comparison =
       compare_on(Array::floats({1, 1, 8, 8}, ramp), {segmenter(47.5F), segmenter(55.5F)});
-  const MapAgreement& map = comparison.models[1].outputs[0].map;
-  CHECK(map.pixels.percent() == 87.5);
-  CHECK(map.mean_iou() == Approx(50 * (48.0 / 56 + 8.0 / 16)));
+  const MapFigures& map = comparison.models[1].measured.task.maps.at(0);
+  CHECK(map.same_pixels == 87.5);
+  CHECK(map.mean_iou == Approx(50 * (48.0 / 56 + 8.0 / 16)));
+  CHECK_THAT(html_view(comparison), Contains(R"(<path class=lost d="M0 6h8v1H0"/>)"));
 }
 
 TEST_CASE("a classifier's top-1, agreement and changed samples are counted") {
   const test::ScratchFolder folder;
   write_colour_classes(folder.path());
   const std::vector<Graph> graphs = {biased_means({0, 0, 0}), biased_means({35, 0, 0})};
-  const Comparison comparison = compare(graphs, {{folder.path()}, test::raw_pixels()}, {.max_drop = 9});
+  const Comparison comparison = compare(graphs, {{folder.path()}, test::raw_pixels()}, {{.max_drop = 9}});
   const ModelResult& model = comparison.models[1];
-  CHECK(comparison.reference().classes->top1.percent() == 100);
-  CHECK(model.classes->top1.percent() == 90);
-  CHECK(model.classes->top5.percent() == 100);
-  CHECK(model.classes->agreement.hits == 54);
-  CHECK(model.classes->drop() == 10);
-  CHECK(model.classes->drop_margin() == Approx(8.0).margin(0.05));
+  const TaskFigures& figures = model.measured.task;
+  CHECK(figures.scores.at(0).reference.value == 100);
+  CHECK(figures.scores.at(0).model.value == 90);
+  CHECK(figures.scores.at(1).model.value == 100);
+  CHECK(figures.agreement->value == 90);
+  CHECK(figures.drop->value == 10);
+  CHECK(figures.drop->margin() == Approx(8.0).margin(0.05));
   CHECK_THAT(model.missed_limits.at(0), Contains("--max-drop 9"));
   CHECK(model.changed.at(0).name == "1/01.png");
-  CHECK(model.changed.at(0).actual == "0");
+  CHECK(model.changed.at(0).shown.actual == "0");
   CHECK_THAT(html_view(comparison), Contains("data:image/jpeg;base64,/9j/"));
-  CHECK_THROWS_WITH(compare_on(noise(), {chain({}), chain({})}, {.max_drop = 1}), Contains("needs labels"));
+  CHECK_THROWS_WITH(compare_on(noise(), {chain({}), chain({})}, {{.max_drop = 1}}), Contains("needs a task"));
 }
 
 TEST_CASE("a few answers that agree do not make a noisy model good") {
   const Array red = Array::floats({1, 3, 2, 2}, {9, 9, 9, 9, 0, 0, 0, 0, 0, 0, 0, 0});
   const Comparison comparison = compare_on(red, {biased_means({0, 0, 0}), biased_means({0, 2, 0})});
-  CHECK(comparison.models[1].classes->agreement.percent() == 100);
+  CHECK(comparison.models[1].measured.task.agreement->value == 100);
   CHECK(comparison.grade == Grade::Fair);
 }
 
