@@ -202,7 +202,8 @@ class Conversion {
   void offer_cut(const std::string& name) {
     if (!build_.is_defined(name) || missing_.contains(name) || inputs_.contains(name)) return;
     const TensorId id = build_.tensor(name);
-    if (offered_.insert(name).second && !build_.is_constant(id) && !is_mask(id)) cuts_.push_back(name);
+    if (build_.is_constant(id) || build_.type(id).elements() == 0 || is_mask(id)) return;
+    if (offered_.insert(name).second) cuts_.push_back(name);
   }
 
   bool is_mask(TensorId id) {

@@ -71,7 +71,7 @@ Replacement simplify_binaries(Rewriter& build, const Node& node) {
 }
 
 // Everything between layers is in float, so nothing is lost by spelling it out before calibration.
-std::vector<Rewriter::Rule> all_rewrites(const TargetRules& /*rules*/) {
+std::vector<Rewriter::Rule> early_rewrites(const TargetRules& /*rules*/) {
   using enum FunctionKind;
   using enum CoordinateRule;
   return {passes::fold_constants, passes::remove_identities, rewrites::unfuse_layers,
@@ -86,6 +86,11 @@ std::vector<Rewriter::Rule> all_rewrites(const TargetRules& /*rules*/) {
                                    BinaryKind::Less, BinaryKind::LessOrEqual})};
 }
 
+// Unrolled before calibration, each step of a recurrence would become a layer with weights of its own.
+std::vector<Rewriter::Rule> float_rewrites(const TargetRules& /*rules*/) {
+  return {rewrites::unroll_recurrences(/*keeps_codes=*/false)};
+}
+
 Export write(const Graph& graph, const TargetRules& rules) {
   const Manifest manifest = manifest_of(graph, rules);
   Model model = from_graph(graph);
@@ -98,7 +103,13 @@ Export write(const Graph& graph, const TargetRules& rules) {
 
 }  // namespace
 
-Target target() { return {.name = kName, .rules = rules, .rewrites = all_rewrites, .write = write}; }
+Target target() {
+  return {.name = kName,
+          .rules = rules,
+          .rewrites = early_rewrites,
+          .float_rewrites = float_rewrites,
+          .write = write};
+}
 
 bool is_export(const Path& path) { return is_export_folder(path, kName); }
 

@@ -79,9 +79,12 @@ std::vector<Rule> early_rewrites(const TargetRules& /*rules*/) {
 std::vector<Rule> float_rewrites(const TargetRules& /*rules*/) {
   using enum FunctionKind;
   // SIGN is too new for many of the runtimes in use.
-  return {expand_integer_arithmetic,    rewrites::expand_functions({Mish, Softplus, Erf, Reciprocal, Sign}),
-          expand_sloped_elus,           rewrites::expand_statistics,
-          rewrites::unroll_recurrences, rewrites::expand_grid_samples,
+  return {expand_integer_arithmetic,
+          rewrites::expand_functions({Mish, Softplus, Erf, Reciprocal, Sign}),
+          expand_sloped_elus,
+          rewrites::expand_statistics,
+          rewrites::unroll_recurrences(/*keeps_codes=*/true),
+          rewrites::expand_grid_samples,
           rewrites::simplify_rankings};
 }
 

@@ -77,13 +77,17 @@ std::vector<Rewriter::Rule> early_rewrites(const TargetRules& rules) {
   } else {
     resizes.insert(resizes.end(), {CoordinateRule::HalfPixel, CoordinateRule::AlignCorners});
   }
-  std::vector<Rewriter::Rule> all = {
-      passes::fold_constants,        passes::remove_identities,
-      rewrites::unfuse_layers,       simplify_convolutions,
-      reorder_pixel_shuffles,        rewrites::expand_functions(lacking),
-      rewrites::simplify_pools,      rewrites::simplify_resizes(resizes, resizes),
-      rewrites::simplify_reductions, rewrites::simplify_indexing({PadMode::Constant}),
-      rewrites::limit_rank};
+  std::vector<Rewriter::Rule> all = {passes::fold_constants,
+                                     passes::remove_identities,
+                                     rewrites::unfuse_layers,
+                                     simplify_convolutions,
+                                     rewrites::reorder_pixel_shuffles,
+                                     rewrites::expand_functions(lacking),
+                                     rewrites::simplify_pools,
+                                     rewrites::simplify_resizes(resizes, resizes),
+                                     rewrites::simplify_reductions,
+                                     rewrites::simplify_indexing({PadMode::Constant}),
+                                     rewrites::limit_rank};
   if (rules.api_level == kOldestApiLevel) all.emplace_back(split_large_averages);
   return all;
 }
@@ -92,8 +96,10 @@ std::vector<Rewriter::Rule> float_rewrites(const TargetRules& rules) {
   using enum FunctionKind;
   std::vector lacking = {Gelu, GeluTanh, Mish, Softplus, Erf, Reciprocal, Ceil, Round, Sign, Cos};
   if (rules.api_level == kOldestApiLevel) lacking.push_back(Elu);
-  return {rewrites::expand_arithmetic, rewrites::expand_functions(lacking), rewrites::expand_statistics,
-          rewrites::tile_operands({}), rewrites::unroll_matmuls};
+  return {rewrites::expand_arithmetic,   rewrites::expand_functions(lacking),
+          rewrites::expand_statistics,   rewrites::tile_operands({}),
+          rewrites::unroll_matmuls,      rewrites::unroll_recurrences(/*keeps_codes=*/false),
+          rewrites::expand_grid_samples, rewrites::simplify_rankings};
 }
 
 Export write(const Graph& graph, const TargetRules& rules) {

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "exporters/common/target.h"
-#include "passes/rewrites/rewrites.h"
 
 namespace qport::nnapi {
 
@@ -14,7 +13,6 @@ bool is_export(const Path& path);
 // What the target computes from the files, behind the ports that the manifest lists.
 Graph read_export(const Path& folder);
 
-using rewrites::reorder_pixel_shuffles;
 // The rewrites that only NNAPI needs.
 std::optional<TensorId> simplify_convolutions(Rewriter& build, const Node& node);
 

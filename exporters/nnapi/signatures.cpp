@@ -73,6 +73,7 @@ std::vector<Signature> make_signatures() {
       {NAMED(REDUCE_SUM), kFloats, {"xIB"}, "x", 4},
       {NAMED(REDUCE_PROD), kFloats, {"xIB"}, "x", 4},
       {NAMED(ARGMAX), kNumbers, {"xi"}, "I", kAnyRank},
+      {NAMED(TOPK_V2), kFloats, {"xi"}, "xI", kAnyRank},
 
       {NAMED(CONCATENATION), kReals, {"x*i"}, "x", 4},
       {NAMED(RESHAPE), kNumbers, {"xI"}, "x", 4, keeps},

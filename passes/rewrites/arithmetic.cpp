@@ -17,7 +17,8 @@ Replacement compute_in_float(Rewriter& build, const Node& node) {
   if (node.as<Convert>()) return std::nullopt;
   std::vector<TensorId> operands = node.inputs;
   for (size_t i = 0; i < operands.size(); ++i) {
-    if (build.type(operands[i]).dtype == DataType::F32 || is_condition_or_index(node, i)) continue;
+    const DataType dtype = build.type(operands[i]).dtype;
+    if (dtype == DataType::F32 || is_quantized(dtype) || is_condition_or_index(node, i)) continue;
     operands[i] = build.convert(operands[i], {});
   }
   if (operands == node.inputs) return std::nullopt;

@@ -52,8 +52,9 @@ Replacement flatten_matmuls(Rewriter& build, const Node& node);
 // Rank 3 becomes one product for each item.
 Replacement unroll_matmuls(Rewriter& build, const Node& node);
 
-// recurrent.cpp: a Dense and the gates' arithmetic for each step. The steps share their weights, in float.
-Replacement unroll_recurrences(Rewriter& build, const Node& node);
+// recurrent.cpp: a product and the gates' arithmetic for each step, in float. The steps share their weights,
+// which stay int8 where the target can dequantize a constant.
+Rule unroll_recurrences(bool keeps_codes);
 
 // searching.cpp: a GridSample becomes Gathers of whole pixels at computed indices, and a blend.
 Replacement expand_grid_samples(Rewriter& build, const Node& node);

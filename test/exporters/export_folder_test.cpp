@@ -38,19 +38,18 @@ TEST_CASE("an export remembers its ports and preprocessing", "[targets]") {
 
 TEST_CASE("all the nodes that a target lacks are named at once, and nothing is written", "[targets]") {
   Graph graph = make_model([](Net& net) {
-    const TensorId best = net.add(ArgMax{0, false}, {net.reshape(net.x, {4, 72})});
-    net.set_name("lookup");
-    const TensorId looked_up = net.add(Gather{0}, {net.weights({4}), best});
+    net.set_name("hollow");
+    const TensorId hollow = net.slice(net.x, 2, 3, 3);
     net.set_name("nothing");
-    return std::vector{net.unary(Function::relu(), looked_up), net.slice(net.x, 1, 2, 2)};
+    return std::vector{hollow, net.slice(net.x, 1, 2, 2)};
   });
   const ScratchFolder scratch;
   const Destination destination = GENERATE(from_range(kDestinations));
-  CHECK_THROWS_WITH(export_for_target(graph, destination.target, {destination.api_level}, scratch / "out"),
-                    Contains("'lookup'") && Contains("indices are computed") && Contains("'nothing") &&
-                        Contains("empty") && Contains("--outputs"));
+  CHECK_THROWS_WITH(
+      export_for_target(graph, destination.target, {destination.api_level}, scratch / "out"),
+      Contains("'hollow'") && Contains("'nothing") && Contains("empty") && Contains("--outputs"));
   CHECK_THROWS_WITH(lower_for_target(graph, destination.rules()),
-                    Contains("'lookup'") && Contains("'nothing"));
+                    Contains("'hollow'") && Contains("'nothing"));
   CHECK(std::filesystem::is_empty(scratch.path()));
 }
 

@@ -9,6 +9,7 @@
 #include "exporters/nnapi/reader/call.h"
 #include "exporters/nnapi/signatures.h"
 #include "exporters/nnapi/validator.h"
+#include "ir/element_copy.h"
 #include "ir/verifier.h"
 #include "passes/rewrites/device_resize.h"
 #include "support/limits.h"
@@ -214,7 +215,28 @@ Value translate_single(Call& call) {
   }
 }
 
+// The values, and their indices along the last axis. Of equal values, the last comes first.
+std::vector<Value> largest_values(Call& call) {
+  Builder& build = call.build;
+  const Shape shape = call.shape(0);
+  const TensorId x = call.plain(0);
+  const int64_t axis = std::ssize(shape) - 1;
+  const int64_t size = shape.back();
+  const TensorId backwards =
+      build.constant(Array::integers({DataType::I64, {size}}, strided_offsets(size, -1, size - 1)));
+  const TensorId found = build.add(TopK{axis, call.integer(1)}, {build.add(Gather{axis}, {x, backwards})});
+  const TensorId indices = build.add(Gather{0}, {backwards, found});
+  TensorType rows = {DataType::I64, shape};
+  rows.shape.back() = 1;
+  const TensorId starts =
+      build.constant(Array::integers(rows, strided_offsets(rows.elements(), shape.back())));
+  const TensorId values = build.add(
+      Gather{0}, {build.reshape(x, {element_count(shape)}), build.binary(BinaryKind::Add, indices, starts)});
+  return {{values}, {build.convert(indices, {DataType::I32})}};
+}
+
 std::vector<Value> translate(Call& call) {
+  if (call.code() == ANEURALNETWORKS_TOPK_V2) return largest_values(call);
   if (call.code() != ANEURALNETWORKS_SPLIT) return {translate_single(call)};
   require(call.integer(2) == static_cast<int64_t>(call.result_count()), "it has {} outputs for {} parts",
           call.result_count(), call.integer(2));

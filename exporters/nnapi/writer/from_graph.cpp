@@ -7,6 +7,7 @@
 #include "exporters/nnapi/nnapi.h"
 #include "exporters/nnapi/operations.h"
 #include "exporters/nnapi/writer/model_builder.h"
+#include "ir/element_copy.h"
 #include "ir/geometry.h"
 #include "runtime/reference/reference.h"
 #include "support/messages.h"
@@ -21,7 +22,8 @@ bool holds_integers(const TensorType& type) {
 // Integers stay plain, since TRANSPOSE does not take them.
 Order order_for(const ModelBuilder& model, const Graph& graph, const Node& node) {
   if (node.as<Resize>() || node.as<DepthToSpace>() || node.as<SpaceToDepth>()) return Order::Nhwc;
-  const bool plain = holds_integers(graph.type(node.output)) || node.as<Select>();
+  const bool computes_indices = node.as<Gather>() && !graph.constant(node.inputs[1]);
+  const bool plain = holds_integers(graph.type(node.output)) || node.as<Select>() || computes_indices;
   return plain ? Order::Plain : model.preferred_order(node.inputs);
 }
 
@@ -88,6 +90,17 @@ class NodeWriter {
     define(expands ? add(ANEURALNETWORKS_EXPAND_DIMS, {found, model_.integer(op.axis)}) : found);
   }
 
+  // Of equal values TOPK_V2 puts the last first, so it searches the axis backwards.
+  void operator()(const TopK& op) {
+    const int64_t size = source_type().shape[op.axis];
+    const OperandId backwards = model_.integers(strided_offsets(size, -1, size - 1));
+    const OperandId x = model_.add(ANEURALNETWORKS_GATHER, {input(0), model_.integer(op.axis), backwards},
+                                   operand_for(source_type()));
+    const OperandId found = model_.add_with_results(ANEURALNETWORKS_TOPK_V2, {x, model_.integer(op.count)},
+                                                    {{.shape = result().shape}, result()})[1];
+    write(ANEURALNETWORKS_GATHER, {backwards, model_.integer(0), found});
+  }
+
   void operator()(const Softmax& op) {
     write(op.logarithm ? ANEURALNETWORKS_LOG_SOFTMAX : ANEURALNETWORKS_SOFTMAX,
           {input(0), model_.real(1), model_.integer(op.axis)});
@@ -138,7 +151,9 @@ class NodeWriter {
   }
 
   void operator()(const Gather& op) {
-    const OperandId indices = model_.integers(graph_.constant(node_.inputs[1])->to_integers());
+    const Array* stored = graph_.constant(node_.inputs[1]);
+    const OperandId indices =
+        stored ? model_.integers(stored->to_integers()) : computed_indices(source_type().shape[op.axis]);
     write(ANEURALNETWORKS_GATHER, {input(0), model_.integer(op.axis), indices});
   }
 
@@ -192,6 +207,29 @@ class NodeWriter {
     return *code;
   }
 
+  // GATHER takes no index that counts from the back, and NNAPI has no arithmetic on integers at every level.
+  OperandId computed_indices(int64_t size) {
+    constexpr int64_t kLargestExactFloat = int64_t{1} << 24;
+    require(size <= kLargestExactFloat && graph_.type(node_.inputs[1]).rank() > 0,
+            "computed indices must have an axis, and may pick from at most {} cells", kLargestExactFloat);
+    const Operand integers = model_[input(1)];
+    const auto in_float = [&](int32_t code, const std::vector<OperandId>& inputs) {
+      return model_.add(code, inputs, {.shape = integers.shape});
+    };
+    const auto times = [&](OperandId x, int64_t factor, int32_t fused) {
+      const Array value = Array::floats({1}, {static_cast<float>(factor)});
+      return in_float(ANEURALNETWORKS_MUL,
+                      {x, model_.constant(operand_for(value.type()), value), model_.integer(fused)});
+    };
+    const OperandId indices = in_float(ANEURALNETWORKS_CAST, {input(1)});
+    const OperandId is_negative =
+        in_float(ANEURALNETWORKS_RELU1, {times(indices, -1, ANEURALNETWORKS_FUSED_RELU)});
+    const OperandId from_the_front =
+        in_float(ANEURALNETWORKS_ADD, {indices, times(is_negative, size, ANEURALNETWORKS_FUSED_NONE),
+                                       model_.integer(ANEURALNETWORKS_FUSED_NONE)});
+    return model_.add(ANEURALNETWORKS_CAST, {from_the_front}, integers);
+  }
+
   // CAST does not take truth values.
   void compare(int32_t code) {
     const Shape shape = result().shape;
@@ -219,7 +257,7 @@ Model from_graph(const Graph& graph, int api_level) {
     std::visit(NodeWriter(model, graph, node, order),
                order == Order::Nhwc ? with_axes_moved(node.op, kToNchw, kDeviceRank) : node.op);
   };
-  write_each_node(graph, {kName, kDeviceRank}, write,
+  write_each_node(graph, {.target = kName, .rank = kDeviceRank, .computed_indices = true}, write,
                   [&](const Node& node) { model.define_placeholder(node.output); });
   return model.finish();
 }

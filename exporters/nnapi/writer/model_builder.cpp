@@ -77,17 +77,24 @@ OperandId ModelBuilder::integers(const std::vector<int64_t>& values, const Shape
 }
 
 OperandId ModelBuilder::add(int32_t code, std::vector<OperandId> inputs, Operand result) {
-  result.value.reset();
-  const OperandId output = append(std::move(result));
-  const Operation operation = {code, std::move(inputs), {output}, name_};
+  return add_with_results(code, std::move(inputs), {std::move(result)}).front();
+}
+
+std::vector<OperandId> ModelBuilder::add_with_results(int32_t code, std::vector<OperandId> inputs,
+                                                      std::vector<Operand> results) {
+  Operation operation = {code, std::move(inputs), {}, name_};
+  for (Operand& result : results) {
+    result.value.reset();
+    operation.outputs.push_back(append(std::move(result)));
+  }
   within(signature_of(code).name, [&] {
     check_operation(model_, operation);
     check_api_level(model_, operation, api_level_);
     check_scales(model_, operation);
   });
   model_.operations.push_back(operation);
-  may_be_output_[output] = true;
-  return output;
+  for (const OperandId output : operation.outputs) may_be_output_[output] = true;
+  return operation.outputs;
 }
 
 OperandId ModelBuilder::add_reshape(OperandId x, const Shape& shape) {

@@ -34,6 +34,8 @@ class ModelBuilder final : public LayoutAssignment {
 
   // Refuses an operation that Android would.
   OperandId add(int32_t code, std::vector<OperandId> inputs, Operand result);
+  std::vector<OperandId> add_with_results(int32_t code, std::vector<OperandId> inputs,
+                                          std::vector<Operand> results);
   OperandId transposed(OperandId x, const AxisOrder& order) override;
 
   // Places the operand, which must have the tensor's encoding.
