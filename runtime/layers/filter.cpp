@@ -16,20 +16,22 @@ constexpr int64_t kColumnGap =
 float flushed(float weight) { return std::abs(weight) < std::numeric_limits<float>::min() ? 0 : weight; }
 
 template <class T>
-void read_weights(const Array& plain, Filter& filter) {
-  const T* from = plain.values<T>().data();
-  const int64_t taps = filter.taps();
-  const int64_t inputs = filter.inputs;
-  for (int64_t output = 0; output < filter.outputs; ++output) {
-    const auto zero_point = static_cast<float>(plain.type().quant.zero_point(output));
-    float* to = &filter.weights[output * taps * inputs];
-    for (int64_t tap = 0; tap < taps; ++tap) {
+void decode_channel(const Array& plain, int64_t output, float* to) {
+  const int64_t inputs = plain.shape()[1];
+  const int64_t taps = std::ssize(plain.values<T>()) / plain.shape()[0] / inputs;
+  const T* from = plain.values<T>().data() + output * inputs * taps;
+  const auto zero_point = static_cast<float>(plain.type().quant.zero_point(output));
+  const auto decoded = [&](T stored) {
+    const auto weight = static_cast<float>(stored);
+    return std::is_same_v<T, float> ? flushed(weight) : weight - zero_point;
+  };
+  if (taps == 1) {
 #pragma omp simd
-      for (int64_t input = 0; input < inputs; ++input) {
-        to[tap * inputs + input] = flushed(static_cast<float>(from[input * taps + tap]) - zero_point);
-      }
-    }
-    from += taps * inputs;
+    for (int64_t input = 0; input < inputs; ++input) to[input] = decoded(from[input]);
+    return;
+  }
+  for (int64_t tap = 0; tap < taps; ++tap) {
+    for (int64_t input = 0; input < inputs; ++input) *to++ = decoded(from[input * taps + tap]);
   }
 }
 
@@ -77,8 +79,17 @@ Filter read_filter(const Array& weights, const Array& bias, int64_t groups) {
   const Array plain = weights.in_layout({});
   const Shape& shape = plain.shape();
   Filter filter = {shape[0], shape[1], shape.size() == 4 ? spatial_size(shape) : Size2{}, groups};
-  filter.weights.resize(plain.elements());
-  with_storage_type(plain.dtype(), [&]<class T>(T) { read_weights<T>(plain, filter); });
+  const auto decode = with_storage_type(plain.dtype(), []<class T>(T) { return &decode_channel<T>; });
+  const int64_t length = filter.taps() * filter.inputs;
+  if (filter.taps() == 1) {
+    filter.weights.resize(length);
+    filter.decoder = [plain, decode](int64_t output, float* to) { decode(plain, output, to); };
+  } else {
+    // Taps have to be reordered, which is too slow to do for each pass.
+    filter.weights.resize(filter.outputs * length);
+    for (int64_t output = 0; output < filter.outputs; ++output)
+      decode(plain, output, &filter.weights[output * length]);
+  }
   const Array plain_bias = bias.in_layout({});
   with_storage_type(bias.dtype(), [&]<class T>(T) {
     filter.bias.assign(plain_bias.values<T>().begin(), plain_bias.values<T>().end());
@@ -93,16 +104,20 @@ std::vector<double> folded_bias(const Filter& filter, const TensorType& source, 
   const kernels::Storage stored = storage_of(source.dtype);
   constexpr int64_t kSignBit = 128;
   const int64_t shift = kSignBit * (int{stored == S8 && staged == U8} - int{stored == U8 && staged == S8});
-  std::vector<int64_t> zero_points(filter.inputs * filter.groups);
-  for (int64_t c = 0; c < std::ssize(zero_points); ++c) zero_points[c] = source.quant.zero_point(c) + shift;
+  // A weight times a zero point is below 2^24, and so exact as a float.
+  std::vector<float> zero_points(filter.inputs * filter.groups);
+  for (int64_t c = 0; c < std::ssize(zero_points); ++c)
+    zero_points[c] = static_cast<float>(source.quant.zero_point(c) + shift);
 
+  const int64_t inputs = filter.inputs;
   for (int64_t output = 0; output < filter.outputs; ++output) {
-    const int64_t* group = &zero_points[output / (filter.outputs / filter.groups) * filter.inputs];
+    const float* group = &zero_points[output / (filter.outputs / filter.groups) * inputs];
     const float* weight = filter.channel(output).data();
     int64_t total = 0;
-    for (int64_t tap = 0; tap < filter.taps(); ++tap) {
-      for (int64_t input = 0; input < filter.inputs; ++input)
-        total += static_cast<int64_t>(*weight++) * group[input];
+    for (int64_t tap = 0; tap < filter.taps(); ++tap, weight += inputs) {
+#pragma omp simd reduction(+ : total)
+      for (int64_t input = 0; input < inputs; ++input)
+        total += static_cast<int32_t>(weight[input] * group[input]);
     }
     bias[output] -= static_cast<double>(total);
   }
