@@ -27,26 +27,43 @@ QPORT_INLINE V at_most(V x, V high) {
   return high < x ? high : x;
 }
 
+// GCC turns a comparison with a constant into a compare and a blend, where one minimum or maximum would do.
+template <class V>
+QPORT_INLINE V limit(float value) {
+  V limits = splat<V>(value);
+#if defined(__x86_64__) && !defined(__clang__)
+  asm("" : "+v"(limits));
+#endif
+  return limits;
+}
+
 template <class V>
 QPORT_INLINE V clamped(V x, float low, float high) {
-  return at_most(at_least(x, splat<V>(low)), splat<V>(high));
+  return at_most(at_least(x, limit<V>(low)), limit<V>(high));
+}
+
+inline constexpr float kLog2E = 1.44269504F;
+inline constexpr int kFractionBits = 23;
+// Adding this rounds to a whole n, and leaves n plus the exponent bias in the low bits.
+inline constexpr float kExponentShifter = 1.5F * (1 << kFractionBits) + 127;
+
+// 2^n, from n + kExponentShifter.
+template <class V>
+QPORT_INLINE V power_of_two(V shifted) {
+  using Bits = std::conditional_t<std::is_same_v<V, float>, int32_t, decltype(shifted < V{})>;
+  return __builtin_bit_cast(V, __builtin_bit_cast(Bits, shifted) << kFractionBits);
 }
 
 // e^x to a few units in the last place, with x held to [-87, 87] so that 1 / (1 + e^x) stays a normal float.
 // libm's differs between machines.
 template <class V>
 QPORT_INLINE V bounded_exp(V x) {
-  using Bits = std::conditional_t<std::is_same_v<V, float>, int32_t, decltype(x < V{})>;
-  constexpr float kLog2E = 1.44269504F;
   constexpr float kLn2High = 0.693359375F;  // short enough for its product with n to be exact
   constexpr float kLn2Low = -2.12194440e-4F;
-  constexpr int kFractionBits = 23;
-  // Adding this rounds to a whole n, and leaves n plus the exponent bias in the low bits.
-  constexpr float kShifter = 1.5F * (1 << kFractionBits) + 127;
 
   x = clamped(x, -87, 87);
-  const V shifted = x * kLog2E + kShifter;
-  const V n = shifted - kShifter;
+  const V shifted = x * kLog2E + kExponentShifter;
+  const V n = shifted - kExponentShifter;
   const V r = (x - n * kLn2High) - n * kLn2Low;
   V series = r * (1.0F / 720) + 1.0F / 120;
   series = series * r + 1.0F / 24;
@@ -54,7 +71,7 @@ QPORT_INLINE V bounded_exp(V x) {
   series = series * r + 0.5F;
   series = series * r + 1.0F;
   series = series * r + 1.0F;
-  return series * __builtin_bit_cast(V, __builtin_bit_cast(Bits, shifted) << kFractionBits);
+  return series * power_of_two(shifted);
 }
 
 template <class V>
@@ -62,9 +79,18 @@ QPORT_INLINE V sigmoid(V x) {
   return 1.0F / (1.0F + bounded_exp(-x));
 }
 
+// Whole networks end every layer with this, so it has a sigmoid of its own with two thirds of the operations.
+// With e^-x = 2^n * 2^f and |f| <= 1/2, 2^f is the Pade form (even + odd) / (even - odd), refitted for the
+// least largest error, and its division is the sigmoid's own. Its error is below 1e-6 times max(|silu|, 0.1).
 template <class V>
 QPORT_INLINE V silu(V x) {
-  return x / (1.0F + bounded_exp(-x));
+  constexpr float kReach = 120;  // keeps the sigmoid a normal float
+  const V power = clamped(x * -kLog2E, -kReach, kReach);
+  const V shifted = power + kExponentShifter;
+  const V f = power - (shifted - kExponentShifter);
+  const V even = f * f + 25.039108F;
+  const V odd = f * 8.677839F;
+  return x * ((even - odd) / ((even - odd) + (even + odd) * power_of_two(shifted)));
 }
 
 template <class V>

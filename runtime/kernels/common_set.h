@@ -6,6 +6,7 @@
 #include "runtime/kernels/finish.h"
 #include "runtime/kernels/lines.h"
 #include "runtime/kernels/mat_mul.h"
+#include "runtime/kernels/wide_winograd.h"
 #include "runtime/kernels/windows.h"
 #include "runtime/kernels/winograd.h"
 
@@ -18,6 +19,7 @@ constexpr KernelSet common_set(const char* name) {
           .lanes = Isa::kLanes,
           .float_winograd = Winograd<Isa, float, float>::kernel(),
           .word_winograd = Winograd<Isa, int16_t, uint32_t>::kernel(),
+          .wide_winograd = WideWinograd<Isa>::kernel(),
           .float_depthwise = Depthwise<Isa, float>::run,
           .integer_depthwise = Depthwise<Isa, uint32_t>::run,
           .stage = Elementwise<Isa>::stage,

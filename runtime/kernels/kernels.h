@@ -243,11 +243,16 @@ struct KernelSet {
   bool winograd_beats_bytes = false;
   WinogradKernel float_winograd;
   WinogradKernel word_winograd;  // its filters are scaled by 4, which to_pixels undoes
+  WinogradKernel wide_winograd;  // F(4, 3) on words: 6 x 6 pixels before, 4 x 4 after, and a scale of 576
   void (*float_depthwise)(const DepthwiseCall&) = nullptr;
   void (*integer_depthwise)(const DepthwiseCall&) = nullptr;
   // Optional: 3 x 3 at strides 1 and 2, undilated, on rows of S8 whose channels are a multiple of kByteBlock.
   // The weights are int8 as [channel / kByteBlock][x][channel % kByteBlock][y], with y padded to four.
   void (*byte_depthwise)(const DepthwiseCall&) = nullptr;
+  // Optional: widths 3, 5 and 7 at strides 1 and 2, undilated, on rows of U8. It reads a pixel past their
+  // end. The weights are int16 as [channel / lanes][pair][lane][2]: the taps of two rows, column by column,
+  // and in an odd last row those of two columns.
+  void (*pair_depthwise)(const DepthwiseCall&) = nullptr;
 
   void (*stage)(const StageCall&) = nullptr;
   void (*interleave)(const InterleaveCall&) = nullptr;

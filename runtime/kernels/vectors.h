@@ -71,6 +71,13 @@ QPORT_INLINE V in_register(V value) {
   return value;
 }
 
+// Hides where an address or an offset came from. GCC would otherwise derive others from it, and spill them.
+template <class T>
+QPORT_INLINE T opaque(T value) {
+  asm("" : "+r"(value));
+  return value;
+}
+
 QPORT_INLINE int64_t smaller(int64_t a, int64_t b) { return a < b ? a : b; }
 
 // store_first() for instruction sets that have no masks.

@@ -55,6 +55,7 @@ struct PackedFilter {
 
   const kernels::GemmKernel* gemm = nullptr;
   PackedMatrix matrix;
+  int64_t tile = 0;  // the side of Winograd's results
   std::optional<PairedMatrix> pairs;
   std::vector<double> wide_bias;  // only when the sums need more than 32 bits
 

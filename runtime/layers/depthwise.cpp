@@ -21,14 +21,21 @@ constexpr double kLargestCode = 255;
 
 constexpr int64_t kByteRows = 4;  // in a column of a filter for byte_depthwise
 
+int64_t pairs_in(Size2 kernel) {
+  return kernel.height / 2 * kernel.width + kernel.height % 2 * ceil_div(kernel.width, 2);
+}
+
 struct Kernel {
   void (*run)(const kernels::DepthwiseCall&);
-  int64_t block;  // it takes a multiple of this many channels
+  int64_t block;          // it takes a multiple of this many channels
+  int64_t channel_bytes;  // of the packed filter
 };
 
-Kernel kernel_for(const kernels::KernelSet& kernels, Storage staged) {
-  if (staged == Storage::S8) return {kernels.byte_depthwise, kByteBlock};
-  return {staged == Storage::F32 ? kernels.float_depthwise : kernels.integer_depthwise, kernels.lanes};
+Kernel kernel_for(const kernels::KernelSet& kernels, Storage staged, Size2 size) {
+  if (staged == Storage::S8) return {kernels.byte_depthwise, kByteBlock, size.width * kByteRows};
+  if (staged == Storage::U8) return {kernels.pair_depthwise, kernels.lanes, pairs_in(size) * kSumBytes};
+  return {staged == Storage::F32 ? kernels.float_depthwise : kernels.integer_depthwise, kernels.lanes,
+          size.height * size.width * kSumBytes};
 }
 
 struct Strips {
@@ -62,12 +69,13 @@ class DepthwiseStep {
                 std::shared_ptr<const PackedFilter> filter)
       : problem_(problem),
         filter_(std::move(filter)),
-        kernel_(kernel_for(planner.kernels(), filter_->staged)),
+        kernel_(kernel_for(planner.kernels(), filter_->staged, problem.kernel)),
         stager_(planner.kernels(), problem.source, filter_->staged),
         sink_(planner.kernels(), problem, filter_->float_sums),
         strips_(cut_into_strips(problem, filter_->staged, kernel_.block, planner.options().threads)),
         ring_rows_(problem.rows_read(1)),
-        ring_pitch_(problem.columns_read(strips_.columns.size) * pixel_pitch(strips_.channels.size)),
+        overwrites_padding_(pixel_pitch(1) < planner.kernels().lanes * kSumBytes),
+        ring_pitch_(row_pitch(problem.columns_read(strips_.columns.size))),
         ring_(workspace_.reserve(ring_rows_ * ring_pitch_)),
         rows_at_once_(strips_.columns.count() == 1 ? ceil_div(kPixelsAtOnce, strips_.columns.size) : 1),
         sums_(workspace_.reserve(rows_at_once_ * strips_.columns.size * padded(strips_.channels.size) *
@@ -94,12 +102,15 @@ class DepthwiseStep {
   int64_t padded(int64_t channels) const { return round_up(channels, kernel_.block); }
   int64_t pixel_pitch(int64_t channels) const { return padded(channels) * storage_bytes(filter_->staged); }
 
+  int64_t row_pitch(int64_t columns) const {
+    const int64_t pitch = pixel_pitch(strips_.channels.size);
+    return overwrites_padding_ ? round_up((columns + 1) * pitch, kCacheLine) + kCacheLine : columns * pitch;
+  }
+
   void run_strip(int64_t image, Piece rows, Piece columns, Piece channels, std::byte* workspace) const {
     const int64_t pitch = pixel_pitch(channels.count);
     const int64_t sums_pitch = padded(channels.count) * kSumBytes;
     const Size2 kernel = problem_.kernel;
-    const int64_t channel_bytes =
-        kernel.width * (filter_->staged == Storage::S8 ? kByteRows : kernel.height * kSumBytes);
     std::array<const std::byte*, kMaxKernelHeight> kernel_rows = {};
     kernels::DepthwiseCall call = {
         .rows = kernel_rows.data(),
@@ -109,16 +120,16 @@ class DepthwiseStep {
         .dilation = problem_.dilations.width,
         .width = columns.count,
         .channels = padded(channels.count),
-        .weights = filter_->taps.data() + channels.first * channel_bytes,
+        .weights = filter_->taps.data() + channels.first * kernel_.channel_bytes,
         .bias = filter_->bias.data() + channels.first * kSumBytes,
         .round_sums = filter_->staged == Storage::F32 && !filter_->float_sums,
-
     };
     const Piece read = {columns.first * problem_.strides.width - problem_.left,
                         problem_.columns_read(columns.count)};
     const int64_t first_inside = std::clamp<int64_t>(0, read.first, read.end());
     const Piece inside = {first_inside,
                           std::clamp(problem_.source.shape()[3], first_inside, read.end()) - first_inside};
+    const Piece restaged = overwrites_padding_ ? Piece{first_inside, read.end() - first_inside} : inside;
     const auto wrapped = [&](int64_t slot) { return slot < ring_rows_ ? slot : slot - ring_rows_; };
     int64_t oldest = 0;
     int64_t unfinished = 0;
@@ -127,7 +138,7 @@ class DepthwiseStep {
       const int64_t fresh = y == rows.first ? ring_rows_ : std::min(problem_.strides.height, ring_rows_);
       for (int64_t row = end - fresh; row < end; ++row, oldest = wrapped(oldest + 1)) {
         // The padding at a row's ends is staged once, and stays in the ring.
-        const Piece part = y == rows.first ? read : inside;
+        const Piece part = y == rows.first ? read : restaged;
         stager_.stage(image, {row, 1}, part, channels,
                       {workspace + ring_ + oldest * ring_pitch_ + (part.first - read.first) * pitch, pitch});
       }
@@ -151,6 +162,7 @@ class DepthwiseStep {
   Sink sink_;
   Strips strips_;
   int64_t ring_rows_;
+  bool overwrites_padding_;  // staging writes whole vectors, and a pixel may end inside one
   int64_t ring_pitch_;
   WorkspaceLayout workspace_;
   int64_t ring_;
@@ -179,6 +191,34 @@ PackedFilter pack_as_bytes(const Convolution& problem, const Filter& filter) {
           .taps = std::move(taps)};
 }
 
+bool takes_pairs(const kernels::KernelSet& kernels, const Convolution& problem) {
+  const int64_t width = problem.kernel.width;
+  return kernels.pair_depthwise != nullptr && problem.source.element_bytes() == 1 &&
+         (width == 3 || width == 5 || width == 7) && problem.strides.width <= 2 &&
+         problem.dilations.width == 1;
+}
+
+PackedFilter pack_as_pairs(int64_t lanes, const Convolution& problem, const Filter& filter) {
+  const auto [height, width] = filter.size;
+  const int64_t pairs = pairs_in(filter.size);
+  Bytes taps(round_up(filter.outputs, lanes) * pairs * kSumBytes);
+  for (int64_t c = 0; c < filter.outputs; ++c) {
+    const float* weight = filter.channel(c).data();
+    for (int64_t y = 0; y < height; ++y) {
+      const bool row_is_alone = y / 2 == height / 2;
+      for (int64_t x = 0; x < width; ++x) {
+        const int64_t pair = c / lanes * pairs + y / 2 * width + (row_is_alone ? x / 2 : x);
+        taps.as<int16_t>()[(pair * lanes + c % lanes) * 2 + (row_is_alone ? x : y) % 2] =
+            static_cast<int16_t>(*weight++);
+      }
+    }
+  }
+  return {.algorithm = Algorithm::Depthwise,
+          .staged = Storage::U8,
+          .bias = pack_sums(folded_bias(filter, problem.source.type, Storage::U8), false),
+          .taps = std::move(taps)};
+}
+
 }  // namespace
 
 bool depthwise_applies(const Convolution& problem, const Filter& filter) {
@@ -189,6 +229,7 @@ bool depthwise_applies(const Convolution& problem, const Filter& filter) {
 PackedFilter pack_for_depthwise(const kernels::KernelSet& kernels, const Convolution& problem,
                                 const Filter& filter) {
   if (takes_bytes(kernels, problem, filter)) return pack_as_bytes(problem, filter);
+  if (takes_pairs(kernels, problem)) return pack_as_pairs(kernels.lanes, problem, filter);
   const TensorType& source = problem.source.type;
   const std::vector<double> bias = folded_bias(filter, source, Storage::F32);
   const double largest_sum = filter.largest_total * kLargestCode;

@@ -1,9 +1,6 @@
-// Winograd's F(2, 3): a 2 x 2 tile of results for 16 multiplications instead of 36.
-//
-// The integer form is exact. Its filter transform is doubled along each axis, so that it has no halves, and
-// fits int16. The sums are then four times the true ones, and are shifted back.
+// Winograd's F(2, 3) and F(4, 3): a tile of 2 x 2 results for 16 multiplications instead of 36, or one of
+// 4 x 4 for 36 instead of 144.
 #include <algorithm>
-#include <limits>
 
 #include "runtime/layers/convolution.h"
 
@@ -12,31 +9,19 @@ namespace {
 
 using kernels::kSumBytes;
 
-constexpr int64_t kTile = 2;
-constexpr int64_t kSide = 4;
-constexpr int64_t kPoints = kSide * kSide;
-constexpr int64_t kKernel = 3;
+constexpr int64_t kBorder = 2;  // a tile reads this many more rows and columns than it writes
 
-// Makes four runs of values from three, each run `count` long.
-void transform_runs(const float* from, int64_t count, float half, float* to) {
-#pragma omp simd
-  for (int64_t i = 0; i < count; ++i) {
-    const float a = from[i];
-    const float b = from[count + i];
-    const float c = from[2 * count + i];
-    to[i] = 2 * half * a;
-    to[count + i] = half * (a + b + c);
-    to[2 * count + i] = half * (a - b + c);
-    to[3 * count + i] = 2 * half * c;
-  }
+const kernels::WinogradKernel& transforms_for(const kernels::KernelSet& kernels, const PackedFilter& filter) {
+  if (filter.float_sums) return kernels.float_winograd;
+  return filter.tile == 2 ? kernels.word_winograd : kernels.wide_winograd;
 }
 
 // A band has enough tiles to be worth reading the filter for: more when that has to come from memory.
-BandTasks cut_into_bands(const Image& result, const PackedMatrix& matrix, int threads) {
+BandTasks cut_into_bands(const Image& result, const PackedMatrix& matrix, int64_t tile, int threads) {
   constexpr int64_t kCachedFilterBytes = 300 << 10;
   const int64_t tiles = matrix.bytes <= kCachedFilterBytes ? 24 : 56;
   const Pieces bands =
-      Pieces::of_at_most(ceil_div(result.height, kTile), ceil_div(tiles, ceil_div(result.width, kTile)));
+      Pieces::of_at_most(ceil_div(result.height, tile), ceil_div(tiles, ceil_div(result.width, tile)));
   return {result.batch, bands, 1, matrix, threads};
 }
 
@@ -44,13 +29,14 @@ class WinogradStep {
  public:
   WinogradStep(const Planner& planner, const Convolution& problem, std::shared_ptr<const PackedFilter> filter)
       : filter_(std::move(filter)),
-        transforms_(filter_->float_sums ? planner.kernels().float_winograd : planner.kernels().word_winograd),
+        transforms_(transforms_for(planner.kernels(), *filter_)),
+        tile_(filter_->tile),
         stager_(planner.kernels(), problem.source, filter_->staged),
         sink_(planner.kernels(), problem, filter_->float_sums),
-        tasks_(cut_into_bands(sink_.result(), filter_->matrix, planner.options().threads)),
+        tasks_(cut_into_bands(sink_.result(), filter_->matrix, tile_, planner.options().threads)),
         top_(problem.top),
-        tiles_across_(ceil_div(sink_.result().width, kTile)),
-        columns_{-problem.left, tiles_across_ * kTile + kSide - kTile},
+        tiles_across_(ceil_div(sink_.result().width, tile_)),
+        columns_{-problem.left, tiles_across_ * tile_ + kBorder},
         inputs_(problem.source.shape()[1]),
         pixel_pitch_(inputs_ * storage_bytes(filter_->staged)),
         point_pitch_(round_up(filter_->matrix.depth * storage_bytes(filter_->staged),
@@ -59,10 +45,10 @@ class WinogradStep {
     const int64_t widest = filter_->matrix.panels[0].columns * kSumBytes;
     for (int64_t tile = 0; tile < band_tiles(); ++tile)
       tile_offsets_.push_back(tile * tile_pitch(point_pitch_));
-    band_ = workspace_.reserve(problem.rows_read(tasks_.band_size() * kTile) * columns_.count * pixel_pitch_);
+    band_ = workspace_.reserve(problem.rows_read(tasks_.band_size() * tile_) * columns_.count * pixel_pitch_);
     points_ = workspace_.reserve(band_tiles() * tile_pitch(point_pitch_));
     products_ = workspace_.reserve(band_tiles() * tile_pitch(widest));
-    sums_ = workspace_.reserve(kTile * kTile * kTilesAtOnce * widest);
+    sums_ = workspace_.reserve(tile_ * kPixelsAtOnce * widest);
   }
 
   int64_t band_tiles() const { return tasks_.band_size() * tiles_across_; }
@@ -86,17 +72,19 @@ class WinogradStep {
   }
 
  private:
-  static constexpr int64_t kTilesAtOnce = 16;
+  static constexpr int64_t kPixelsAtOnce = 32;
 
   // The extra line keeps the tiles out of each other's cache sets.
-  static int64_t tile_pitch(int64_t point_pitch) { return kPoints * point_pitch + kCacheLine; }
+  int64_t tile_pitch(int64_t point_pitch) const {
+    return filter_->matrix.segments * point_pitch + kCacheLine;
+  }
 
   void transform_source(int64_t image, Piece band, std::byte* workspace) const {
-    stager_.stage(image, {band.first * kTile - top_, band.count * kTile + kSide - kTile}, columns_,
-                  {0, inputs_}, {workspace + band_, pixel_pitch_});
+    stager_.stage(image, {band.first * tile_ - top_, band.count * tile_ + kBorder}, columns_, {0, inputs_},
+                  {workspace + band_, pixel_pitch_});
     const int64_t row_pitch = columns_.count * pixel_pitch_;
     for (int64_t row = 0; row < band.count; ++row) {
-      transforms_.to_points({.pixels = workspace + band_ + row * kTile * row_pitch,
+      transforms_.to_points({.pixels = workspace + band_ + row * tile_ * row_pitch,
                              .row_pitch = row_pitch,
                              .pixel_pitch = pixel_pitch_,
                              .points = workspace + points_ + tile_offsets_[row * tiles_across_],
@@ -111,7 +99,7 @@ class WinogradStep {
     const PackedMatrix& matrix = filter_->matrix;
     const int64_t point_bytes = matrix.depth * panel.columns * storage_bytes(filter_->staged);
     const int64_t product_pitch = panel.columns * kSumBytes;
-    for (int64_t point = 0; point < kPoints; ++point) {
+    for (int64_t point = 0; point < matrix.segments; ++point) {
       const int64_t source_offset = point * point_pitch_;
       const std::byte* weights = matrix.data.data() + panel.offset + point * point_bytes;
       const int64_t bytes_left = matrix.bytes - panel.offset - (point + 1) * point_bytes;
@@ -134,21 +122,21 @@ class WinogradStep {
                   std::byte* sums) const {
     const Image& result = sink_.result();
     const int64_t pitch = panel.columns * kSumBytes;
-    const int64_t row_pitch = kTilesAtOnce * kTile * pitch;
-    for (int64_t tile = 0; tile < tiles_across_; tile += kTilesAtOnce) {
-      const int64_t x = tile * kTile;
-      const int64_t width = std::min(kTilesAtOnce * kTile, result.width - x);
+    const int64_t row_pitch = kPixelsAtOnce * pitch;
+    for (int64_t tile = 0; tile < tiles_across_; tile += kPixelsAtOnce / tile_) {
+      const int64_t x = tile * tile_;
+      const int64_t width = std::min(kPixelsAtOnce, result.width - x);
       transforms_.to_pixels({.pixels = sums,
                              .row_pitch = row_pitch,
                              .pixel_pitch = pitch,
                              .points = products + tile * tile_pitch(pitch),
                              .tile_pitch = tile_pitch(pitch),
                              .point_pitch = pitch,
-                             .tiles = ceil_div(width, kTile),
+                             .tiles = ceil_div(width, tile_),
                              .channels = panel.channels,
                              .bias = filter_->bias.data() + panel.first_channel * kSumBytes});
-      for (int64_t y = tile_row * kTile; y < std::min((tile_row + 1) * kTile, result.height); ++y) {
-        sink_.write({sums + y % kTile * row_pitch, pitch}, image, {y * result.width + x, width},
+      for (int64_t y = tile_row * tile_; y < std::min((tile_row + 1) * tile_, result.height); ++y) {
+        sink_.write({sums + (y - tile_row * tile_) * row_pitch, pitch}, image, {y * result.width + x, width},
                     {panel.first_channel, panel.channels});
       }
     }
@@ -156,6 +144,7 @@ class WinogradStep {
 
   std::shared_ptr<const PackedFilter> filter_;
   kernels::WinogradKernel transforms_;
+  int64_t tile_;
   Stager stager_;
   Sink sink_;
   BandTasks tasks_;
@@ -176,46 +165,13 @@ class WinogradStep {
 
 }  // namespace
 
-bool winograd_applies(const Convolution& problem, const Filter& filter) {
-  if (problem.kernel != Size2{kKernel, kKernel} || problem.strides != Size2{} ||
-      problem.dilations != Size2{} || problem.groups != 1) {
-    return false;
-  }
-  constexpr double kLargestScaledCode = 4 * 255;
-  return !problem.source.type.quantized() ||
-         (problem.source.element_bytes() == 1 &&
-          filter.largest_total * kLargestScaledCode <= std::numeric_limits<int32_t>::max());
-}
-
-PackedFilter pack_for_winograd(const kernels::KernelSet& kernels, const Convolution& problem,
-                               const Filter& filter) {
-  const bool floats = !problem.source.type.quantized();
-  const kernels::GemmKernel& kernel = floats ? kernels.float_gemm : kernels.word_gemm;
-  std::vector<float> rows(kSide * kKernel * filter.inputs);
-  std::vector<float> points(kPoints * filter.inputs);
-  const auto points_of = [&](int64_t output) {
-    const float half = floats ? 0.5F : 1;
-    transform_runs(filter.channel(output).data(), kKernel * filter.inputs, half, rows.data());
-    for (int64_t y = 0; y < kSide; ++y) {
-      transform_runs(&rows[y * kKernel * filter.inputs], filter.inputs, half,
-                     &points[y * kSide * filter.inputs]);
-    }
-    return std::span<const float>(points);
-  };
-  return {.algorithm = Algorithm::Winograd,
-          .staged = kernel.source,
-          .float_sums = floats,
-          .bias = pack_sums(folded_bias(filter, problem.source.type, kernel.source), floats),
-          .gemm = &kernel,
-          .matrix = pack_matrix(kernel, kernels.lanes, filter, kPoints, filter.inputs, points_of)};
-}
-
 Step winograd_step(const Planner& planner, const Convolution& problem,
                    std::shared_ptr<const PackedFilter> filter) {
+  const int64_t tile = filter->tile;
   WinogradStep work(planner, problem, std::move(filter));
   // After the instruction set come the channels in a block, the side of a tile, and the tiles in a band.
   std::string name =
-      text("WINOGRAD:{}:{}:{}:{}", planner.kernels().name, planner.kernels().lanes, kTile, work.band_tiles());
+      text("WINOGRAD:{}:{}:{}:{}", planner.kernels().name, planner.kernels().lanes, tile, work.band_tiles());
   return make_step(std::move(name), std::move(work));
 }
 

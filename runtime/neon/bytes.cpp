@@ -1,12 +1,10 @@
 // The way into and out of 8-bit codes. The common kernels take four codes at a time, the lanes of one vector
 // of sums; these take a whole register of sixteen.
-#include "runtime/neon/registers.h"
+#include "runtime/neon/coder.h"
 #include "runtime/neon/tuned.h"
 
 namespace qport::kernels::neon {
 namespace {
-
-constexpr int kQuarters = kVectorBytes / kLanes;
 
 // A table lookup moves each code to the top byte of a lane, and a fixed-point conversion scales it back.
 template <bool kSigned>
@@ -39,43 +37,24 @@ void stage_as_floats(const StageCall call) {
   }
 }
 
-QPORT_INLINE uint8x16_t low_bytes(const int32x4_t (&values)[kQuarters]) {
-  const auto words = [&](int first) QPORT_INLINE_LAMBDA {
-    return vreinterpretq_u8_s16(
-        vuzp1q_s16(vreinterpretq_s16_s32(values[first]), vreinterpretq_s16_s32(values[first + 1])));
-  };
-  return vuzp1q_u8(words(0), words(2));
-}
-
-// The merged form of the epilogue, for sixteen channels. It is the same for signed and unsigned codes.
+// The merged form of the epilogue, for sixteen channels.
 template <class Sums>
 class Requantizer {
  public:
-  QPORT_INLINE Requantizer(const Epilogue& epilogue, int64_t channel) {
-    int32x4_t zero_points[kQuarters];
-    load_in_pairs(zero_points, epilogue.zero_points + channel);
+  QPORT_INLINE Requantizer(const Epilogue& epilogue, int64_t channel) : coder_(epilogue, channel) {
     load_in_pairs(scales_, epilogue.scales + channel);
-    load_in_pairs(lowest_, epilogue.lowest + channel);
-    load_in_pairs(highest_, epilogue.highest + channel);
-    zero_points_ = low_bytes(zero_points);
   }
 
   QPORT_INLINE uint8x16_t operator()(const std::byte* sums) const {
-    int32x4_t rounded[kQuarters];
-    QPORT_UNROLL for (int q = 0; q < kQuarters; ++q) {
-      const float32x4_t steps =
-          __builtin_convertvector(load<Sums>(sums + q * kVectorBytes), float32x4_t) * scales_[q];
-      // This maximum turns a NaN into the lowest code, as the reference does.
-      rounded[q] = vcvtnq_s32_f32(vminq_f32(vmaxnmq_f32(steps, lowest_[q]), highest_[q]));
-    }
-    return low_bytes(rounded) + zero_points_;
+    float32x4_t steps[kQuarters];
+    QPORT_UNROLL for (int q = 0; q < kQuarters; ++q) steps[q] =
+        __builtin_convertvector(load<Sums>(sums + q * kVectorBytes), float32x4_t) * scales_[q];
+    return coder_.codes(steps);
   }
 
  private:
+  Coder coder_;
   float32x4_t scales_[kQuarters];
-  float32x4_t lowest_[kQuarters];
-  float32x4_t highest_[kQuarters];
-  uint8x16_t zero_points_;
 };
 
 // store_in_pieces() without its copy through memory.

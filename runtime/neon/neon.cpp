@@ -1,7 +1,8 @@
 // Plain NEON, which every 64-bit Arm CPU has.
+#include "runtime/kernels/byte_finish.h"
 #include "runtime/kernels/common_set.h"
 #include "runtime/kernels/kernel_sets.h"
-#include "runtime/neon/registers.h"
+#include "runtime/neon/coder.h"
 #include "runtime/neon/tuned.h"
 
 namespace qport::kernels {
@@ -57,7 +58,7 @@ KernelSet neon_set() {
   set.float_depthwise =
       tuned_or_common<DepthwiseCall, neon::try_float_depthwise, Depthwise<Neon, float>::run>;
   set.stage = tuned_or_common<StageCall, neon::try_stage, Elementwise<Neon>::stage>;
-  set.finish = tuned_or_common<FinishCall, neon::try_finish, Finish<Neon>::run>;
+  set.finish = tuned_or_common<FinishCall, neon::try_finish, ByteFinish<Neon, neon::Coder>::run>;
   return set;
 }
 

@@ -10,13 +10,6 @@ namespace qport::kernels::neon {
 inline constexpr int kLanes = 4;
 inline constexpr int64_t kVectorBytes = 16;
 
-// Hides where an address or an offset came from. GCC would otherwise derive others from it, and spill them.
-template <class T>
-QPORT_INLINE T opaque(T value) {
-  asm("" : "+r"(value));
-  return value;
-}
-
 // Fixes the place at which a vector is computed. GCC would otherwise reorder a tile until it spills.
 template <class V>
 QPORT_INLINE V pinned(V value) {

@@ -1,5 +1,5 @@
 // Any little-endian CPU, such as 32-bit Arm or x86 without AVX2. The compiler turns these 16-byte vectors
-// into what the CPU has. Where it has SSE2, two instructions that no compiler would find are named.
+// into what the CPU has. Where it has SSE2, the instructions that no compiler would find are named.
 #include <bit>
 #include <cfloat>
 
@@ -10,6 +10,8 @@
 #include "runtime/kernels/common_set.h"
 #include "runtime/kernels/gemm.h"
 #include "runtime/kernels/kernel_sets.h"
+#include "runtime/x86/pair_depthwise.h"
+#include "runtime/x86/products.h"
 
 namespace qport::kernels {
 namespace {
@@ -34,7 +36,8 @@ struct Portable {
     constexpr float kWhole = 1 << 23;
     const Floats shifter = values < 0 ? splat<Floats>(-kWhole) : splat<Floats>(kWhole);
     const Floats rounded = (values + shifter) - shifter;
-    return __builtin_convertvector((values > -kWhole) & (values < kWhole) ? rounded : values, Ints);
+    const Ints has_fraction = (values > -kWhole) & (values < kWhole);
+    return __builtin_convertvector(has_fraction ? rounded : values, Ints);
 #endif
   }
 
@@ -85,12 +88,15 @@ struct Portable {
 
 #if defined(__SSE2__)
 
-struct PortableWords : BroadcastProduct<Portable, uint32_t, int16_t, Storage::S16> {
-  static constexpr int kRows[] = {4, 4};
-  QPORT_INLINE static Sum multiply_add(Sum sum, Sum a, Sum b) {
-    return sum + Sum(_mm_madd_epi16(__m128i(a), __m128i(b)));
+struct Sse2 : Portable {
+  static Ints multiply_words(Ints a, Ints b) { return Ints(_mm_madd_epi16(__m128i(a), __m128i(b))); }
+  static Ints pair_codes(const std::byte* first, const std::byte* second) {
+    const __m128i mixed = _mm_unpacklo_epi8(load<__m128i>(first), load<__m128i>(second));
+    return Ints(_mm_unpacklo_epi8(mixed, _mm_setzero_si128()));
   }
 };
+
+using PortableWords = WordProduct<Sse2, 4, 4>;
 
 #else
 
@@ -117,6 +123,9 @@ KernelSet portable_set() {
   KernelSet set = common_set<Portable>("portable");
   set.float_gemm = Gemm<FloatProduct<Portable, 4, 4>>::kernel();
   set.word_gemm = Gemm<PortableWords>::kernel();
+#if defined(__SSE2__)
+  set.pair_depthwise = PairDepthwise<Sse2>::run;
+#endif
   return set;
 }
 

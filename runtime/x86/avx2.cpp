@@ -1,8 +1,10 @@
 // AVX2 with FMA.
 #include <immintrin.h>
 
+#include "runtime/kernels/byte_finish.h"
 #include "runtime/kernels/common_set.h"
 #include "runtime/kernels/kernel_sets.h"
+#include "runtime/x86/pair_depthwise.h"
 #include "runtime/x86/products.h"
 
 namespace qport::kernels {
@@ -24,6 +26,15 @@ struct Avx2 {
   static Ints multiply_words(Ints a, Ints b) { return Ints(_mm256_madd_epi16(__m256i(a), __m256i(b))); }
   static Ints multiply_bytes(Ints a, Ints b) { return Ints(_mm256_maddubs_epi16(__m256i(a), __m256i(b))); }
   static Ints shuffle_bytes(Ints a, Ints b) { return Ints(_mm256_shuffle_epi8(__m256i(a), __m256i(b))); }
+
+  // Loads can fill a register with copies for free, so no shuffle has to cross its halves.
+  static Ints pair_codes(const std::byte* first, const std::byte* second) {
+    const __m256i mixed = _mm256_unpacklo_epi8(_mm256_set1_epi64x(load<int64_t>(first)),
+                                               _mm256_set1_epi64x(load<int64_t>(second)));
+    constexpr int16_t kZeroAbove = -256;
+    return shuffle_bytes(Ints(mixed),
+                         Ints(Words{0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15} | kZeroAbove));
+  }
 
   static Ints high_product(Ints a, Ints b) {
     const __m256i half = _mm256_set1_epi64x(1 << 30);
@@ -80,6 +91,44 @@ struct Avx2 {
   }
 };
 
+// Two rows of sixteen signed codes. Packing saturates, which leaves the lower limit to a single maximum.
+class Avx2Coder {
+ public:
+  QPORT_INLINE Avx2Coder(const Epilogue& epilogue, int64_t channel)
+      : highest_{load<Floats>(epilogue.highest + channel), load<Floats>(epilogue.highest + channel + kLanes)},
+        zero_points_(_mm256_packs_epi32(load<__m256i>(epilogue.zero_points + channel),
+                                        load<__m256i>(epilogue.zero_points + channel + kLanes))) {
+    const __m256i lowest =
+        words(load<Floats>(epilogue.lowest + channel), load<Floats>(epilogue.lowest + channel + kLanes));
+    lowest_ = _mm256_packs_epi16(lowest, lowest);
+  }
+
+  QPORT_INLINE void store(std::byte* to, int64_t pitch, const Avx2::Floats (&steps)[4]) const {
+    const __m256i mixed =
+        _mm256_max_epi8(_mm256_packs_epi16(words(steps[0], steps[1]), words(steps[2], steps[3])), lowest_);
+    // Packing works within each half of a register.
+    const __m128i low = _mm256_castsi256_si128(mixed);
+    const __m128i high = _mm256_extracti128_si256(mixed, 1);
+    kernels::store(to, _mm_unpacklo_epi32(low, high));
+    kernels::store(to + pitch, _mm_unpackhi_epi32(low, high));
+  }
+
+ private:
+  using Floats = Avx2::Floats;
+  static constexpr int kLanes = Avx2::kLanes;
+
+  // This minimum keeps a NaN, which is rounded to the lowest integer.
+  QPORT_INLINE __m256i words(Floats first, Floats second) const {
+    return _mm256_adds_epi16(_mm256_packs_epi32(_mm256_cvtps_epi32(_mm256_min_ps(highest_[0], first)),
+                                                _mm256_cvtps_epi32(_mm256_min_ps(highest_[1], second))),
+                             zero_points_);
+  }
+
+  Floats highest_[2];
+  __m256i zero_points_;
+  __m256i lowest_;
+};
+
 }  // namespace
 
 KernelSet avx2_set() {
@@ -88,6 +137,8 @@ KernelSet avx2_set() {
   set.word_gemm = Gemm<WordProduct<Avx2, 8, 6>>::kernel();
   set.pair_gemm = Gemm<PairProduct<Avx2, 8, 4>>::kernel();
   set.shuffle = shuffle_rows<Avx2>;
+  set.pair_depthwise = PairDepthwise<Avx2>::run;
+  set.finish = ByteFinish<Avx2, Avx2Coder>::run;
   return set;
 }
 

@@ -117,7 +117,7 @@ TEST_CASE("Boxes come in the upright picture's pixels, with their classes' names
   // YOLOv8's table for 64 x 64 pixels, with one dog that reaches into the letterbox's margin.
   constexpr int64_t kCells = 64 + 16 + 4;
   Floats table;
-  for (const auto [background, dog] :
+  for (const auto& [background, dog] :
        {std::pair{30.0F, 40.0F}, {30, 24}, {4, 24}, {4, 32}, {0.01F, 0.1F}, {0.01F, 0.9F}}) {
     table.push_back(dog);
     table.insert(table.end(), kCells - 1, background);

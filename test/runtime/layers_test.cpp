@@ -151,11 +151,14 @@ TEST_CASE("depthwise convolutions equal the reference", "[kernels]") {
   });
 }
 
-TEST_CASE("8-bit 3 x 3 depthwise convolutions equal the reference, in several strips", "[kernels]") {
+TEST_CASE("8-bit depthwise convolutions equal the reference, in several strips", "[kernels]") {
   for_seeds(30, [](Random& random) {
     const Window window = {.strides = random_size(random, 2), .pads = random_pads(random, 1)};
     const auto channels = pick<int64_t>(random, {5, 16, 41, 250});
-    check_layer(random, convolution(random, window, {3, 3}, channels, 1, 1, 18), {}, {QS8, QU8});
+    check_layer(random,
+                convolution(random, window, pick<Size2>(random, {{3, 3}, {3, 3}, {5, 5}, {2, 7}}), channels,
+                            1, 1, 18),
+                {}, {QS8, QU8});
   });
 }
 
@@ -204,6 +207,14 @@ TEST_CASE("no pair of products saturates and no sum overflows", "[kernels]") {
   REQUIRE_THAT(check_extremes(type, {1, 2000, 3, 3}, 1, 1, "winograd"), !Contains("WINOGRAD"));
   // A float cannot hold this bias exactly.
   check_extremes(type, {5, 1, 5, 5}, 5, (1 << 30) + 63, {});
+}
+
+TEST_CASE("Winograd's wide tiles are used only while they are exact", "[kernels]") {
+  // 128 * 128 * 9 * 227 is just below 2^25.
+  REQUIRE_THAT(check_extremes(QS8, {2, 227, 3, 3}, 1, 1 << 30, "winograd"), Contains(":4:1 "));
+  REQUIRE_THAT(check_extremes(QS8, {2, 230, 3, 3}, 1, 1 << 30, "winograd"), !Contains(":4:1 "));
+  REQUIRE_THAT(check_extremes(QU8, {2, 114, 3, 3}, 1, 0, "winograd"), Contains(":4:1 "));
+  REQUIRE_THAT(check_extremes(QU8, {2, 116, 3, 3}, 1, 0, "winograd"), !Contains(":4:1 "));
 }
 
 TEST_CASE("bytes are multiplied in pairs only where those cannot saturate", "[kernels]") {

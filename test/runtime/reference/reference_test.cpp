@@ -107,6 +107,18 @@ TEST_CASE("reference: operators that move data") {
   CHECK(values_after(Reduce{ReduceKind::Sum, {0, 2}}, {ramp({2, 2, 2})}) == Floats{10, 18});
 }
 
+TEST_CASE("reference: SiLU agrees with libm") {
+  double worst = 0;
+  for (int step = -100'000; step <= 100'000; ++step) {
+    const float x = static_cast<float>(step) / 1000;
+    const double expected = x / (1 + std::exp(-double{x}));
+    const double error = std::abs(reference::evaluate({FunctionKind::Silu}, x) - expected);
+    worst = std::max(worst, error / std::max(std::abs(expected), 0.1));
+  }
+  CHECK(worst < 1e-6);
+  CHECK(reference::evaluate({FunctionKind::Silu}, 3e38F) == 3e38F);
+}
+
 TEST_CASE("reference: the polynomial sigmoid agrees with libm") {
   float worst = 0;
   for (int step = -800; step <= 800; ++step) {
