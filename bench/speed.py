@@ -1,24 +1,32 @@
-"""Times qport and ONNX Runtime on the same models, in int8 and in float, and prints a Markdown table.
+"""Times qport, ONNX Runtime and OpenVINO on the same models, in int8 and in float, and prints a Markdown table.
 
 python bench/speed.py MODEL.onnx...
 
-A model needs one float input of a fixed shape, and opset 13 or later. Both tools calibrate on random
-samples, which is enough for timing. The two take turns, and each figure is the shortest run seen.
+A model needs one float input of a fixed shape, and opset 13 or later. Every tool calibrates on random
+samples, which is enough for timing. They take turns, and each figure is the shortest run seen.
 """
 
 import argparse
+import contextlib
 import json
 import subprocess
+import sys
 import tempfile
 import time
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
+import nncf
 import numpy as np
 import onnxruntime
+import openvino
 from onnxruntime import quantization
 
 CALIBRATION_SAMPLES = 4
-RUNS_PER_TURN = 20
+RUNS_PER_TURN = 10
+
+Timer = Callable[[], float]  # milliseconds
 
 
 class Samples(quantization.CalibrationDataReader):
@@ -39,14 +47,24 @@ def open_peer(model: Path, threads: int, save_folded: Path | None = None) -> onn
     return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
 
 
-def time_peer(model: Path, feed: dict[str, np.ndarray], threads: int) -> float:
-    session = open_peer(model, threads)
+def shortest_ms(run: Callable[[], object]) -> float:
     shortest = float("inf")
     for _ in range(RUNS_PER_TURN):
         start = time.perf_counter()
-        session.run(None, feed)
+        run()
         shortest = min(shortest, time.perf_counter() - start)
     return shortest * 1000
+
+
+def in_onnx_runtime(model: Path, feed: dict[str, np.ndarray], threads: int) -> Timer:
+    return partial(shortest_ms, partial(open_peer(model, threads).run, None, feed))
+
+
+def in_openvino(model: openvino.Model, sample: np.ndarray, threads: int) -> Timer:
+    settings = {"INFERENCE_NUM_THREADS": threads, "NUM_STREAMS": 1, "INFERENCE_PRECISION_HINT": "f32"}
+    request = openvino.compile_model(model, "CPU", settings).create_infer_request()
+    request.get_input_tensor().data[:] = sample
+    return partial(shortest_ms, partial(request.infer, share_outputs=True))
 
 
 def run_qport(options: argparse.Namespace, *words: object) -> dict[str, float]:
@@ -54,13 +72,9 @@ def run_qport(options: argparse.Namespace, *words: object) -> dict[str, float]:
     return json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
 
 
-def compare(options: argparse.Namespace, ours: Path, theirs: Path, feed: dict[str, np.ndarray]) -> str:
+def in_qport(options: argparse.Namespace, model: Path) -> Timer:
     flags = ["--threads", options.threads, *(["--isa", options.isa] if options.isa else [])]
-    our_ms = their_ms = float("inf")
-    for _ in range(options.turns):
-        our_ms = min(our_ms, run_qport(options, "bench", ours, *flags)["min_ms"])
-        their_ms = min(their_ms, time_peer(theirs, feed, options.threads))
-    return f"{our_ms:.1f} | {their_ms:.1f} | {our_ms / their_ms:.2f}"
+    return lambda: run_qport(options, "bench", model, "--runs", RUNS_PER_TURN, *flags)["min_ms"]
 
 
 def measure(options: argparse.Namespace, model: Path, scratch: Path) -> str:
@@ -76,8 +90,23 @@ def measure(options: argparse.Namespace, model: Path, scratch: Path) -> str:
     quantization.quantize_static(
         folded, peer_int8, Samples(feeds), per_channel=True, activation_type=quantization.QuantType.QUInt8
     )
-    int8 = compare(options, our_int8, peer_int8, feeds[0])
-    return f"| {model.stem} | {int8} | {compare(options, model, model, feeds[0])} |"
+    vino_float = openvino.Core().read_model(model)
+    with contextlib.redirect_stdout(sys.stderr):
+        vino_int8 = nncf.quantize(vino_float, nncf.Dataset(list(samples)), subset_size=len(samples))
+
+    timers = [
+        in_qport(options, our_int8),
+        in_onnx_runtime(peer_int8, feeds[0], options.threads),
+        in_openvino(vino_int8, samples[0], options.threads),
+        in_qport(options, model),
+        in_onnx_runtime(model, feeds[0], options.threads),
+        in_openvino(vino_float, samples[0], options.threads),
+    ]
+    times = np.min([[timer() for timer in timers] for _ in range(options.turns)], axis=0)
+    cells = [model.stem]
+    for ours, *peers in times.reshape(2, -1):
+        cells += [*(f"{ms:.1f}" for ms in (ours, *peers)), f"{ours / min(peers):.2f}"]
+    return f"| {' | '.join(cells)} |"
 
 
 def main() -> None:
@@ -86,11 +115,11 @@ def main() -> None:
     parser.add_argument("--qport", type=Path, default=Path(__file__).parents[1] / "build/bin/qport")
     parser.add_argument("--threads", type=int, default=1)
     parser.add_argument("--turns", type=int, default=10)
-    parser.add_argument("--isa", help="qport's instruction set; ONNX Runtime always takes the CPU's best")
+    parser.add_argument("--isa", help="qport's instruction set; the peers always take the CPU's best")
     options = parser.parse_args()
 
-    print("| Model | int8, ms | ONNX Runtime | Ratio | Float, ms | ONNX Runtime | Ratio |")
-    print("|---|" + "--:|" * 6)
+    print("| Model | int8, ms | ONNX Runtime | OpenVINO | Ratio | Float, ms | ONNX Runtime | OpenVINO | Ratio |")
+    print("|---|" + "--:|" * 8)
     for model in options.models:
         with tempfile.TemporaryDirectory() as scratch:
             print(measure(options, model, Path(scratch)), flush=True)

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Counts the instructions that the int8 convolutions of two networks execute under qemu (docs/neon.md)."""
+"""Counts the instructions that the int8 convolutions, or whole models, execute under qemu (docs/neon.md)."""
 
 import argparse
 import subprocess
@@ -63,30 +63,30 @@ def mobilenetv2() -> Iterator[Layer]:
 NETWORKS = {"resnet18": resnet18, "mobilenetv2": mobilenetv2}
 
 
-def build(library: str, arguments: list[str | Path]) -> Path:
-    program = BUILD / f"count_{library}"
-    sources = [HERE / "main.cpp", HERE / f"{library}_layer.cpp"]
+def build(name: str, files: list[str], arguments: list[str | Path]) -> Path:
+    program = BUILD / f"count_{name}"
+    sources = [HERE / file for file in files]
     compiler = ["aarch64-linux-gnu-g++", "-std=c++20", f"-I{ROOT}"]
     subprocess.run([*compiler, *sources, *arguments, "-o", program], check=True)
     return program
 
 
-def build_qport() -> Path:
+def build_qport(name: str, files: list[str]) -> Path:
     subprocess.run(["cmake", "--build", BUILD, "--target", "qport_runtime"], check=True)
     libraries = [BUILD / folder / f"libqport_{folder}.a" for folder in ("runtime", "ir", "support")]
-    return build("qport", [*libraries, "-pthread"])
+    return build(name, files, [*libraries, "-pthread"])
 
 
 def build_xnnpack(sysroot: Path) -> Path:
     libraries = sysroot / "usr/lib/aarch64-linux-gnu"
     search = [f"-I{sysroot}/usr/include", f"-L{libraries}", f"-Wl,--disable-new-dtags,-rpath,{libraries}"]
-    return build("xnnpack", [*search, "-lXNNPACK"])
+    return build("xnnpack", ["main.cpp", "xnnpack_layer.cpp"], [*search, "-lXNNPACK"])
 
 
-def count(program: Path, cpu: str, layers: list[Layer]) -> list[tuple[str, int]]:
-    """The algorithm and the instructions of each layer."""
+def count(program: Path, cpu: str, jobs: list[str]) -> list[tuple[str, int]]:
+    """For each job, which is a line of the program's input, how it ran and its instructions."""
     command = ["qemu-aarch64", "-L", LIBRARIES, "-cpu", cpu, "-plugin", str(PLUGIN), str(program)]
-    lines = "".join(" ".join(map(str, layer)) + "\n" for layer in layers)
+    lines = "".join(f"{job}\n" for job in jobs)
     run = subprocess.run(command, input=lines, capture_output=True, text=True, check=False)
     if run.returncode != 0:
         raise SystemExit(f"{program.name} failed on {cpu}:\n{run.stderr}")
@@ -97,7 +97,7 @@ def count(program: Path, cpu: str, layers: list[Layer]) -> list[tuple[str, int]]
 
 def report(program: Path, cpu: str, name: str, layers: Counter[Layer], each_layer: bool) -> None:
     total = 0
-    counts = count(program, cpu, list(layers))
+    counts = count(program, cpu, [" ".join(map(str, layer)) for layer in layers])
     for (layer, repeats), (algorithm, executed) in zip(layers.items(), counts, strict=True):
         total += repeats * executed
         if each_layer:
@@ -107,6 +107,13 @@ def report(program: Path, cpu: str, name: str, layers: Counter[Layer], each_laye
     print(f"{name:12} {cpu:11} {total / 1e6:6.1f} million instructions", flush=True)
 
 
+def report_models(models: list[Path], cpus: list[str]) -> None:
+    program = build_qport("models", ["models.cpp"])
+    for cpu in cpus:
+        for model, (_, executed) in zip(models, count(program, cpu, list(map(str, models))), strict=True):
+            print(f"{model.stem:12} {cpu:11} {executed / 1e6:6.1f} million instructions", flush=True)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--cpu", nargs="+", default=["cortex-a53", "cortex-a76", "max"])
@@ -114,10 +121,17 @@ def main() -> None:
     parser.add_argument("--no-strides", action="store_true", help="shrink strided layers' sources instead")
     parser.add_argument("--layers", action="store_true", help="print every distinct layer")
     parser.add_argument("--xnnpack", type=Path, metavar="SYSROOT", help="count XNNPACK, unpacked there")
+    parser.add_argument("--models", nargs="+", type=Path, metavar="QPM", help="count these whole, instead")
     options = parser.parse_args()
 
-    program = build_xnnpack(options.xnnpack.resolve()) if options.xnnpack else build_qport()
     subprocess.run(["c++", "-shared", "-fPIC", HERE / "count_plugin.cpp", "-o", PLUGIN], check=True)
+    if options.models:
+        report_models(options.models, options.cpu)
+        return
+    if options.xnnpack:
+        program = build_xnnpack(options.xnnpack.resolve())
+    else:
+        program = build_qport("qport", ["main.cpp", "qport_layer.cpp"])
     for name in options.network:
         layers = Counter(
             layer.without_stride() if options.no_strides else layer for layer in NETWORKS[name]()
