@@ -3,6 +3,7 @@
 #include <set>
 
 #include "evaluation/labels/box_labels.h"
+#include "evaluation/labels/label_table.h"
 #include "evaluation/labels/listed_files.h"
 #include "evaluation/labels/text_table.h"
 #include "support/limits.h"
@@ -23,16 +24,32 @@ CocoJson parse_without_outlines(const std::string& content) {
   });
 }
 
+// Converters from XML leave numbers as text.
+std::string word_in(const CocoJson& value) {
+  return value.is_string() ? std::string(trimmed(value.get_ref<const std::string&>())) : value.dump();
+}
+
+double real_in(const CocoJson& value) {
+  const std::optional<double> number = real_number(word_in(value));
+  if (!number) refuse("it has {} where a number is expected", value.dump().substr(0, 80));
+  return *number;
+}
+
+int64_t whole_in(const CocoJson& value) { return static_cast<int64_t>(real_in(value)); }
+
+int64_t whole_or_zero(const CocoJson& object, const char* key) {
+  return whole_number(word_in(object.value(key, CocoJson()))).value_or(0);
+}
+
 // By name if the model has names. Otherwise by order, since COCO's own ids run to 90 for 80 classes.
 Categories match_categories(const CocoJson& coco, const ModelClasses& classes) {
   std::set<int64_t> used;
   for (const CocoJson& annotation : coco.at("annotations"))
-    used.insert(annotation.at("category_id").get<int64_t>());
+    used.insert(whole_in(annotation.at("category_id")));
   Categories categories;
   for (const int64_t id : used) categories[id];
   for (const CocoJson& category : coco.value("categories", CocoJson::array()))
-    categories[category.at("id").get<int64_t>()] = classes.named(category.value("name", ""));
-  // Some sets spell a few classes differently, so most must match, and the order may still settle the rest.
+    categories[whole_in(category.at("id"))] = classes.named(word_in(category.value("name", CocoJson())));
   const auto named = std::ranges::count_if(used, [&](int64_t id) { return categories[id].has_value(); });
   if (named == std::ssize(used)) return categories;
 
@@ -57,26 +74,28 @@ Categories match_categories(const CocoJson& coco, const ModelClasses& classes) {
 }
 
 TrueBox true_box_of(const CocoJson& annotation, int64_t label) {
-  const auto sides = annotation.at("bbox").get<std::vector<float>>();
+  std::vector<float> sides;
+  for (const CocoJson& side : annotation.at("bbox")) sides.push_back(static_cast<float>(real_in(side)));
   require(sides.size() == 4, "a \"bbox\" is {}, but must be [left, top, width, height]",
           annotation.at("bbox").dump());
-  const CocoJson crowd = annotation.value("iscrowd", CocoJson(0));
-  return {{sides[0], sides[1], sides[0] + sides[2], sides[1] + sides[3]}, label, crowd == 1 || crowd == true};
+  const bool crowd =
+      whole_or_zero(annotation, "iscrowd") == 1 || annotation.value("iscrowd", CocoJson()) == true;
+  return {{sides[0], sides[1], sides[0] + sides[2], sides[1] + sides[3]}, label, crowd};
 }
 
 ListedBoxes boxes_of_coco(const CocoJson& coco, const FolderListing& listing, const ModelClasses& classes) {
   const CocoJson& images = coco.at("images");
   std::vector<std::string> names;
-  for (const CocoJson& image : images) names.push_back(image.at("file_name").get<std::string>());
+  for (const CocoJson& image : images) names.push_back(word_in(image.at("file_name")));
   const std::vector<std::optional<size_t>> files = FileFinder(listing).find_all(names);
 
   ListedBoxes listed(listing.files.size());
-  std::map<CocoJson, size_t> file_by_id;  // some tools write ids as text
+  std::map<std::string, size_t> file_by_id;
   for (size_t index = 0; index < files.size(); ++index) {
     if (!files[index]) continue;
     const CocoJson& image = images.at(index);
-    file_by_id[image.at("id")] = *files[index];
-    const Extent size = {image.value("height", 0), image.value("width", 0)};
+    file_by_id[word_in(image.at("id"))] = *files[index];
+    const Extent size = {whole_or_zero(image, "height"), whole_or_zero(image, "width")};
     listed[*files[index]] = {.in_pixels = true,
                              .size = size.height > 0 && size.width > 0 ? std::optional(size) : std::nullopt};
   }
@@ -85,8 +104,8 @@ ListedBoxes boxes_of_coco(const CocoJson& coco, const FolderListing& listing, co
 
   const Categories categories = match_categories(coco, classes);
   for (const CocoJson& annotation : coco.at("annotations")) {
-    const auto file = file_by_id.find(annotation.at("image_id"));
-    const std::optional<int64_t> label = categories.at(annotation.at("category_id").get<int64_t>());
+    const auto file = file_by_id.find(word_in(annotation.at("image_id")));
+    const std::optional<int64_t> label = categories.at(whole_in(annotation.at("category_id")));
     if (file != file_by_id.end() && label)
       listed[file->second]->boxes.push_back(true_box_of(annotation, *label));
   }
@@ -101,9 +120,9 @@ ListedBoxes read_coco_labels(const Path& file, const FolderListing& listing, con
     try {
       return boxes_of_coco(parse_without_outlines(content), listing, classes);
     } catch (const CocoJson::exception& error) {
-      refuse(
-          "a detector's labels are a COCO JSON file or a folder of YOLO text files, and this is neither: {}",
-          error.what());
+      const std::string_view reason = error.what();  // "[json.exception.KIND] REASON"
+      refuse("{}; a detector's labels are a COCO JSON file, or a folder of YOLO text files",
+             reason.substr(reason.find(' ') + 1));
     }
   });
 }

@@ -134,8 +134,9 @@ class BoxesTask : public Task {
     for (const auto& [found, change] :
          box_changes(decode(sample.expected, sample.input), decode(sample.actual, sample.input))) {
       counts.add(change);
-      shown.boxes.push_back(
-          {found.box, change, text("{} {:.2f}", class_name(names_, found.label), found.confidence)});
+      shown.boxes.push_back({found.box, change,
+                             text("{}{}: {:.2f}", names_.empty() ? "class " : "",
+                                  class_name(names_, found.label), found.confidence)});
     }
     shown.summary = text("{} kept, {} lost, {} new", counts.kept, counts.lost, counts.added);
     return shown;

@@ -144,8 +144,8 @@ std::unique_ptr<Task> recognize_classes(const TaskClues& clues) {
   for (size_t output = 0; output < (insisted ? clues.outputs() : 1); ++output) {
     const int64_t size = clues.output(output).elements();
     const bool given = clues.holds_integers(output);
-    const bool row = size > 1 && std::ranges::count(clues.output(output).shape(), size) > 0;
-    if (given ? size != 1 : !row || (!insisted && is_ranked_list(clues, output))) continue;
+    const bool scores = clues.is_one_row(output) && (insisted || !is_ranked_list(clues, output));
+    if (given ? size != 1 : !scores) continue;
     const std::optional<int64_t> classes = given ? std::nullopt : std::optional(size);
     return std::make_unique<ClassesTask>(
         output, classes,

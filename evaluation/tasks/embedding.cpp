@@ -126,8 +126,7 @@ bool has_length_one(const TaskClues& clues, size_t output) {
 // do.
 bool is_embedding(const TaskClues& clues, size_t output) {
   const int64_t size = clues.output(output).elements();
-  const bool one_row = std::ranges::count(clues.output(output).shape(), size) > 0;
-  if (!one_row || clues.all_within(output, 0, 1)) return false;
+  if (!clues.is_one_row(output) || clues.all_within(output, 0, 1)) return false;
   if (clues.options.labels || std::ssize(clues.samples.listing().subfolders) == size ||
       std::ssize(clues.model.metadata.class_names) == size ||
       clues.is_named(output, {"logit", "prob", "score"}))

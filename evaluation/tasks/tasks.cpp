@@ -80,6 +80,14 @@ bool TaskClues::holds_integers(size_t output) const {
   return type.dtype != DataType::F32 && !type.quantized();
 }
 
+bool TaskClues::is_one_row(size_t index) const {
+  constexpr size_t kFewerThanDetectorsHeads = 5;
+  const Shape& shape = output(index).shape();
+  if (element_count(shape) < 2 || std::ranges::count(shape, element_count(shape)) == 0) return false;
+  const bool column_of_anchors = shape.size() == 3 && shape.back() == 1;
+  return declared || options.labels || (!column_of_anchors && outputs() <= kFewerThanDetectorsHeads);
+}
+
 bool TaskClues::all_within(size_t output, float low, float high) const {
   return std::ranges::all_of(examples, [&](const SampleAnswers& example) {
     return std::ranges::all_of(example.expected[output].values<float>(),

@@ -30,6 +30,8 @@ struct TaskClues {
   const Array& output(size_t index) const { return examples.front().expected[index]; }
   size_t outputs() const { return model.outputs.size(); }
   bool holds_integers(size_t output) const;
+  // One row of values that describes the whole sample, and not a value for each of a detector's anchors.
+  bool is_one_row(size_t output) const;
   bool all_within(size_t output, float low, float high) const;
   // Whether its name holds one of these, in any case.
   bool is_named(size_t output, std::initializer_list<std::string_view> words) const;

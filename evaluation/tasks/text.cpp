@@ -9,10 +9,11 @@
 namespace qport {
 namespace {
 
-// One symbol spoils a whole line, so the grade goes by symbols, which does not depend on the lines' length.
+// One symbol spoils a whole line, so long lines may rarely agree in a model that is of use.
+constexpr GradeBounds kSameLineBounds = {.good_from = 85, .poor_below = 40};
 constexpr GradeBounds kSameSymbolBounds = {.good_from = 97, .poor_below = 80};
 constexpr double kFairLinesDrop = 3;  // points
-constexpr double kPoorLinesDrop = 25;
+constexpr double kPoorLinesDrop = 40;
 constexpr double kUselessLines = 25;  // percent
 constexpr int64_t kFewestSteps = 4;
 constexpr int64_t kFewestSymbols = 11;  // the digits and the blank
@@ -97,7 +98,8 @@ class TextTask : public Task {
     if (symbols.trials > 0) {
       figures.details = {{"same_symbols", "Same symbols", symbols.estimate()}};
       figures.evidence += text(", and {:.1f}% of symbols", symbols.percent());
-      figures.judgement = judge_figure(symbols.estimate(), kSameSymbolBounds);
+      figures.judgement = worse_of(judge_figure(symbols.estimate(), kSameSymbolBounds),
+                                   judge_figure(lines.estimate(), kSameLineBounds));
     }
     if (exact.model.trials == 0) return figures;
     figures.scores = {{"exact_lines", "Exact lines", "the share of exact lines", exact.reference.estimate(),

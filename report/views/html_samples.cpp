@@ -122,12 +122,13 @@ std::string changed_line(const std::string& expected, const std::string& actual)
                                    after.rbegin(), after.rend() - static_cast<ptrdiff_t>(start))
                          .first -
                      before.rbegin();
-  const auto marked = [&](std::span<const std::string> line, std::string_view tag) {
-    return text("<span class=reading>{1}<{0}>{2}</{0}>{3}</span>", tag, escaped(join(line.first(start), "")),
+  const auto marked = [&](std::span<const std::string> line, std::string_view whose, std::string_view tag) {
+    return text("<span class=reading><span class=note>{4}</span>{1}<{0}>{2}</{0}>{3}</span>", tag,
+                escaped(join(line.first(start), "")),
                 escaped(join(line.subspan(start, line.size() - start - end), "")),
-                escaped(join(line.last(end), "")));
+                escaped(join(line.last(end), "")), whose);
   };
-  return marked(before, "del") + marked(after, "ins");
+  return marked(before, "reference", "del") + marked(after, "model", "ins");
 }
 
 std::string answer_text(const ChangedSample& sample) {

@@ -85,6 +85,7 @@ img { display: block; width: 100%; aspect-ratio: 1; object-fit: contain; border-
 .cards.scenes { grid-template-columns: repeat(auto-fill, minmax(230px, 1fr)); gap: 16px; }
 .cards.lines img { aspect-ratio: auto; height: 56px; object-position: left; background: none; border-radius: 0; }
 .reading { white-space: pre-wrap; }
+.reading .note { display: inline-block; width: 72px; }
 del, ins { text-decoration: none; color: #000; white-space: pre-wrap; }
 del { background: #ffb0a6; }
 ins { background: #a8d4ff; }
@@ -97,11 +98,10 @@ del:empty, ins:empty { padding: 0 1px; }
 .other { --swatch: #ffd60a; }
 .marked { position: relative; overflow: hidden; border-radius: 6px; }
 .marked img { aspect-ratio: auto; }
-.marked svg { position: absolute; inset: 0; width: 100%; height: 100%; background: #0005; }
+.marked svg { position: absolute; inset: 0; width: 100%; height: 100%; background: #0003; }
 .marked path { fill: var(--swatch); shape-rendering: crispEdges; }
 .marked path.kept { opacity: .35; }
 .box { position: absolute; border: 2px solid var(--swatch); }
-.box.kept { border-width: 1.5px; }
 .box span { position: absolute; top: 0; left: 0; padding: 0 3px; background: var(--swatch); color: #000;
             font-size: 11px; line-height: 14px; white-space: nowrap; }
 .box.new span { top: auto; bottom: 0; }

@@ -73,7 +73,7 @@ TEST_CASE("boxes are kept, lost or new, and one that only crosses the threshold 
   CHECK(chosen.description() == "YOLOv8 boxes of 3 classes");
   const Illustration shown = chosen.task->illustrate(bench.answers.front());
   CHECK(shown.summary == "2 kept, 1 lost, 1 new");
-  CHECK(shown.boxes.at(1).caption == "cat 0.80");
+  CHECK(shown.boxes.at(1).caption == "cat: 0.80");
   CHECK(shown.boxes.at(1).change == Change::Lost);
   CHECK(bench.figures().agreement->value ==
         Approx((100 + 50 + 0) / 3.0));  // a false bee ranks above the true one
@@ -97,6 +97,8 @@ TEST_CASE("COCO's boxes follow the picture into the letterbox, whatever their ca
   check_half_is_found(scenes.by_coco(R"({"id": 0}, {"id": 1}, {"id": 2})", 1));
   check_half_is_found(scenes.by_coco(R"({"id": 1}, {"id": 17}, {"id": 90})", 17, ""));
   check_half_is_found(scenes.by_coco(R"({"id": 0}, {"id": 1}, {"id": 2}, {"id": 3})", 2));
+  check_half_is_found(
+      scenes.by_coco(R"({"id": "1", "name": null})", 1, R"("width": "200", "height": null,)"));
   CHECK_THROWS_WITH(scenes.by_coco(R"({"id": 17})", 17),
                     Contains("coco.json") && Contains("list every class"));
   scenes.metadata.class_names = {"ant", "honey bee", "cat"};

@@ -42,6 +42,16 @@ TEST_CASE("answers that are all the same do not vouch for a model") {
   CHECK_FALSE(bench.figures().judgement);
 }
 
+TEST_CASE("a score for each anchor, or a ranked list of scores, is not taken for classes") {
+  for (const Array& output : {test::Random().floats({1, 1600, 1}), tabulated({1, 300}, [](int64_t at) {
+                                return 1.0 / static_cast<double>(at + 1);
+                              })}) {
+    TaskBench bench({1, 3, 4, 4}, 1);
+    bench.add(output, output);
+    CHECK(bench.choose().kind == kPlainValues);
+  }
+}
+
 TEST_CASE("equal scores do not all count as the top five") {
   TaskBench bench({1, 3, 4, 4}, 2);
   for (int sample = 0; sample < 2; ++sample) bench.add(scores_for(0), Array({.shape = {1, 10}}));
