@@ -9,13 +9,20 @@
 namespace qport::quantizer {
 namespace {
 
-// A map has thousands of values in each sample, so a few samples rank the tensors as many would.
-constexpr size_t kProbeSamples = 4;
+// Ranking runs the graph once for each tensor and sample, so it takes few: fewest where each gives many
+// values.
+size_t probe_sample_count(const Graph& graph) {
+  constexpr int64_t kValuesOfMap = 1 << 15;
+  int64_t values = 0;
+  for (const Port& port : graph.outputs) values += graph.type(port.tensor).elements();
+  return values >= kValuesOfMap ? 2 : 4;
+}
 
 // Those of the graph's own size, if there are any.
 std::vector<std::vector<Array>> load_probe_samples(const Graph& graph, const UsedSamples& samples) {
   std::vector<std::vector<Array>> loaded;
-  for (const size_t index : samples.spread(kProbeSamples)) loaded.push_back(samples.source.load(index));
+  for (const size_t index : samples.spread(probe_sample_count(graph)))
+    loaded.push_back(samples.source.load(index));
   const auto fits = std::bind_front(fits_inputs, std::cref(graph));
   if (std::ranges::any_of(loaded, fits)) std::erase_if(loaded, std::not_fn(fits));
   return loaded;

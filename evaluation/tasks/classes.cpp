@@ -12,7 +12,8 @@ namespace qport {
 namespace {
 
 constexpr GradeBounds kSameClassBounds = {.good_from = 90, .poor_below = 70};
-constexpr double kFairTop1Drop = 1;  // points
+constexpr int64_t kFewestAnswersToTrust = 20;  // a dozen have all agreed in a model that changed one in five
+constexpr double kFairTop1Drop = 1;            // points
 constexpr double kPoorTop1Drop = 5;
 constexpr double kNearTie = 0.05;  // of the top score's lead over the mean
 constexpr int64_t kFewTopClasses = 5;
@@ -63,6 +64,7 @@ class ClassesTask : public Task {
     Judgement judgement = judge_figure(same.estimate(), kSameClassBounds);
     if (judgement.grade == Grade::Poor && same_or_tied.percent() >= kSameClassBounds.poor_below)
       judgement = {Grade::Fair, false};
+    if (same.trials < kFewestAnswersToTrust && judgement.grade != Grade::Poor) judgement.settled = false;
     add_scores(outcomes, figures);
     if (figures.drop && !figures.label_fault)
       judgement = worse_of(judgement, judge_drop(*figures.drop, kFairTop1Drop, kPoorTop1Drop));

@@ -12,6 +12,7 @@ namespace {
 
 constexpr size_t kExampleBatches = 4;
 constexpr size_t kMostChangedRows = 8;
+constexpr size_t kMostRememberedBytes = size_t{256} << 20;
 
 // One row's share of an array. One without the batch's axis belongs to every row.
 Array row_of(const Array& values, int64_t row, int64_t batch) {
@@ -63,17 +64,23 @@ void order_like(const std::vector<Port>& model, std::vector<Port>& ports) {
 // The sessions of one pass over the samples.
 class Examiner::Runs {
  public:
-  Runs(const Examinee& reference, std::span<const Examinee> models, const std::string& isa, size_t batches)
-      : reference_(reference), models_(models) {
-    pools_.try_emplace(reference.graph, *reference.graph, isa, batches);
-    for (const Examinee& model : models) pools_.try_emplace(model.graph, *model.graph, isa, batches);
+  Runs(const Examiner& examiner, std::span<const Examinee> models, size_t batches)
+      : reference_(examiner.reference_), remembered_(examiner.remembered_), models_(models) {
+    pools_.try_emplace(reference_.graph, *reference_.graph, examiner.isa_, batches);
+    for (const Examinee& model : models)
+      pools_.try_emplace(model.graph, *model.graph, examiner.isa_, batches);
+  }
+
+  ReferenceRun run_reference(size_t batch, size_t worker) {
+    if (const auto known = remembered_.find(batch); known != remembered_.end()) return known->second;
+    const std::vector<Array> inputs = reference_.samples->load(batch);
+    return {inputs, run(reference_, worker, inputs)};
   }
 
   // For each model, the answers to each row of the batch.
   std::vector<std::vector<SampleAnswers>> answer(size_t batch, size_t worker) {
     return within(reference_.samples->name(batch), [&] {
-      const std::vector<Array> inputs = reference_.samples->load(batch);
-      const std::vector<Array> expected = run(reference_, worker, inputs);
+      const auto [inputs, expected] = run_reference(batch, worker);
       std::vector<std::vector<SampleAnswers>> answers;
       for (const Examinee& model : models_) {
         std::vector<Array> actual = expected;
@@ -115,6 +122,7 @@ class Examiner::Runs {
   }
 
   const Examinee& reference_;
+  const std::map<size_t, ReferenceRun>& remembered_;
   std::span<const Examinee> models_;
   std::map<const Graph*, SessionPool> pools_;
 };
@@ -136,7 +144,7 @@ void order_ports_like(const Graph& reference, Graph& graph) {
 Examiner::Examiner(Examinee reference, const Batches& batches, const TaskOptions& options, std::string isa)
     : reference_(std::move(reference)), isa_(std::move(isa)) {
   const Batches tried = spread_over(batches, kExampleBatches);
-  Runs runs(reference_, {&reference_, 1}, isa_, tried.size());
+  Runs runs(*this, {&reference_, 1}, tried.size());
   std::vector<std::vector<SampleAnswers>> of_batches(tried.size());
   parallel_for(tried.size(), [&](size_t index, size_t worker) {
     of_batches[index] = runs.answer(tried[index], worker).front();
@@ -159,6 +167,20 @@ Examiner::Examiner(Examinee reference, const Batches& batches, const TaskOptions
     for (const SampleAnswers& example : examples) values.push_back(example.expected[output]);
     blank.deviation = OutputDeviation(find_parts(values));
   }
+}
+
+void Examiner::remember(const Batches& batches) {
+  const Graph& graph = *reference_.graph;
+  size_t bytes = 1;
+  for (const std::vector<Port>* ports : {&graph.inputs, &graph.outputs}) {
+    for (const Port& port : *ports) bytes += graph.type(port.tensor).bytes();
+  }
+  std::vector<ReferenceRun> kept(std::min(batches.size(), kMostRememberedBytes / bytes));
+  Runs runs(*this, {}, kept.size());
+  parallel_for(kept.size(), [&](size_t index, size_t worker) {
+    kept[index] = runs.run_reference(batches[index], worker);
+  });
+  for (size_t index = 0; index < kept.size(); ++index) remembered_[batches[index]] = std::move(kept[index]);
 }
 
 Examiner::SampleRecord Examiner::record_of(const SampleAnswers& sample) const {
@@ -217,7 +239,7 @@ std::vector<Measurement> Examiner::measure(std::span<const Examinee> models, con
     first_rows.push_back(first_rows.back() + reference_.samples->rows_in(batch));
   std::vector<std::vector<SampleRecord>> records(models.size(), std::vector<SampleRecord>(first_rows.back()));
 
-  Runs runs(reference_, models, isa_, batches.size());
+  Runs runs(*this, models, batches.size());
   Progress progress("measuring", batches.size());
   parallel_for(batches.size(), [&](size_t index, size_t worker) {
     const std::vector<std::vector<SampleAnswers>> answers = runs.answer(batches[index], worker);
@@ -238,7 +260,7 @@ Measurement Examiner::measure(const Examinee& model, const Batches& batches) con
 
 std::vector<SampleAnswers> Examiner::answers(const Examinee& model, std::span<const ChangedRow> rows) const {
   const int64_t batch = reference_.samples->batch();
-  Runs runs(reference_, {&model, 1}, isa_, rows.size());
+  Runs runs(*this, {&model, 1}, rows.size());
   std::vector<SampleAnswers> answers(rows.size());
   parallel_for(rows.size(), [&](size_t index, size_t worker) {
     answers[index] = runs.answer(rows[index].row / batch, worker).front()[rows[index].row % batch];

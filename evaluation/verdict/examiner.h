@@ -30,6 +30,10 @@ class Examiner {
 
   const ChosenTask& task() const { return task_; }
 
+  // For a search that measures many models: keeps the reference's runs on the first of these that fit a
+  // budget.
+  void remember(const Batches& batches);
+
   // One for each model. Of a sample, only a few sums and its answer are kept. The result does not depend on
   // the thread count.
   std::vector<Measurement> measure(std::span<const Examinee> models, const Batches& batches) const;
@@ -39,6 +43,10 @@ class Examiner {
   std::vector<SampleAnswers> answers(const Examinee& model, std::span<const ChangedRow> rows) const;
 
  private:
+  struct ReferenceRun {
+    std::vector<Array> inputs;
+    std::vector<Array> outputs;
+  };
   struct SampleRecord;
   class Runs;
 
@@ -49,6 +57,7 @@ class Examiner {
   std::string isa_;
   ChosenTask task_;
   std::vector<OutputResult> blank_outputs_;
+  std::map<size_t, ReferenceRun> remembered_;  // by batch
 };
 
 }  // namespace qport

@@ -23,6 +23,11 @@ HeldOutJudge::HeldOutJudge(const Examinee& reference, const Batches& usable, con
                           : split_samples(usable, kHeldOutOneIn, kMostHeldOut)),
       examiner_(reference, usable, task, std::move(isa)) {
   require_measurable(examiner_.task(), limits);
+  if (limits.any()) {
+    Batches most_used_first = split_.held_out;
+    most_used_first.insert(most_used_first.end(), split_.fitted.begin(), split_.fitted.end());
+    examiner_.remember(most_used_first);
+  }
   if (!limits.max_drop) return;
   for (const std::string& missed :
        missed_limits(examiner_.measure(reference, usable), {.max_drop = limits.max_drop}))

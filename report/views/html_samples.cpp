@@ -156,9 +156,10 @@ std::string sample_cards(const std::vector<ChangedSample>& samples, const Prepro
   std::string cards;
   for (const ChangedSample& sample : samples) {
     cards += text(
-        "<figure>{}<figcaption><b>{}</b>{}<span class=note>{}</span><span "
-        "class=note>{}</span></figcaption></figure>\n",
-        thumbnail(sample, steps, marked || lines), escaped(sample.name), answer_text(sample),
+        R"(<figure title="{}">{}<figcaption><b>{}</b>{}<span class=note>{}</span><span class=note>{}</span></figcaption></figure>)"
+        "\n",
+        escaped(sample.name), thumbnail(sample, steps, marked || lines),
+        escaped(Path(sample.name).filename().string()), answer_text(sample),
         sample.shown.label.empty() ? "" : "labelled " + escaped(sample.shown.label),
         decibel_text(sample.sqnr_db));
   }

@@ -30,7 +30,7 @@ Judgement judgement_of_classifier(int samples, int changed, float lead = 0.5F) {
 
 TEST_CASE("a classifier is poor only beyond doubt, and near ties do not make it so") {
   CHECK(judgement_of_classifier(20, 0).settled);
-  CHECK_FALSE(judgement_of_classifier(4, 0).settled);
+  CHECK_FALSE(judgement_of_classifier(12, 0).settled);
   CHECK(judgement_of_classifier(20, 8).grade == Grade::Fair);
   CHECK(judgement_of_classifier(200, 80).grade == Grade::Poor);
   CHECK(judgement_of_classifier(200, 80, 0.01F).grade == Grade::Fair);
