@@ -27,6 +27,14 @@ std::vector<Rewriter::Rule> early_rewrites(const TargetRules& /*rules*/) {
           rewrites::simplify_pools};
 }
 
+// ONNX Runtime refuses a whole model for an LRN of even size.
+std::vector<Rewriter::Rule> float_rewrites(const TargetRules& /*rules*/) {
+  return {[](Rewriter& build, const Node& node) {
+    const auto* lrn = node.as<Lrn>();
+    return lrn != nullptr && lrn->size % 2 == 0 ? rewrites::expand_statistics(build, node) : std::nullopt;
+  }};
+}
+
 bool is_integer_layer(const Graph& graph, const Node& node) {
   return is_layer(node.op) && graph.type(node.inputs[kSource]).quantized();
 }
@@ -49,6 +57,10 @@ int avoid_saturation(Graph& graph) {
   std::set<TensorId> filters;
   int count = 0;
   for (const Node& node : graph.nodes) {
+    // Two computed matrices meet in the same kernels, and nothing limits their codes.
+    if (node.as<MatMul>()) {
+      for (const TensorId id : node.inputs) make_unsigned(graph.tensors[id]);
+    }
     if (!is_integer_layer(graph, node)) continue;
     filters.insert(node.inputs[kFilter]);
     // The layer reads its source without the factors. No kernel takes several zero points.
@@ -99,6 +111,7 @@ Target target() {
           .rules = rules,
           .takes_any_quantization = true,
           .rewrites = early_rewrites,
+          .float_rewrites = float_rewrites,
           .write = write,
           .name_of_codes = onnx_name_of_codes};
 }

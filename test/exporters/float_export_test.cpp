@@ -8,6 +8,7 @@ namespace qport::test {
 namespace {
 
 void check_everywhere(const Graph& graph) {
+  CHECK(agreement(graph, exported_and_read(graph, {"onnx"})) > 100);
   for (const Destination& destination : kDestinations) {
     INFO(destination.label());
     CHECK(agreement(graph, exported_and_read(graph, destination)) > 100);

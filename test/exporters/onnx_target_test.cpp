@@ -60,6 +60,32 @@ TEST_CASE("the ONNX target's weights cannot saturate, and keep more than 7 bits"
   }
 }
 
+TEST_CASE("operators between the ONNX target's layers stay close to float", "[targets]") {
+  const Window padded = {.strides = {2, 2}, .pads = {1, 1, 1, 1}};
+  const Operator op = GENERATE_COPY(values<Operator>({
+      Unary{{FunctionKind::Silu}},
+      Unary{{FunctionKind::Gelu}},
+      Unary{Function::leaky(0.1F)},
+      Unary{Function::clamp(0.2F, 0.9F)},
+      Pool{PoolKind::Average, {3, 3}, padded, true, true},
+      Pool{PoolKind::Average, {3, 3}, padded, true, false},
+      Pool{PoolKind::Max, {3, 3}, padded, true},
+      AdaptivePool{PoolKind::Max, {4, 3}},
+      Resize{ResizeMode::Linear, CoordinateRule::HalfPixel, {}, Size2{13, 17}},
+      Pad{{0, 0, 1, 0}, {0, 0, 0, 2}, PadMode::Constant, 0.5F},
+      DepthToSpace{2, true},
+      ChannelShuffle{2},
+      Reduce{ReduceKind::Mean, {1}},
+      Normalize{2},
+      Softmax{1},
+      Softmax{3},
+  }));
+  INFO(operator_label(op));
+  const Graph graph =
+      make_model([&](Net& net) { return std::vector{net.conv(net.add(op, {net.conv(net.x, 8)}), 4)}; });
+  CHECK(agreement(graph, exported_and_read(quantized_for(graph, kOnnx), kOnnx)) > 25);
+}
+
 TEST_CASE("weights that would saturate are written as uint8, with the same values", "[targets]") {
   const Graph quantized = quantized_for(small_network(), kNnapi);
   const ScratchFolder scratch;

@@ -1,25 +1,17 @@
 """ONNX exports, judged by ONNX Runtime with its default settings."""
 
-import os
-import subprocess
 from pathlib import Path
 
 import numpy as np
 import onnx
 import onnxruntime as ort
 import pytest
+from interpreter import sqnr
 from onnx import helper, numpy_helper
 from PIL import Image
 
-ROOT = Path(__file__).parents[2]
-QPORT = os.environ.get("QPORT", ROOT / "build/bin/qport")
+DEMO = Path(__file__).parents[2] / "data/fashion"
 SHAPE = (1, 3, 12, 12)
-
-
-def qport(*words):
-    done = subprocess.run([QPORT, *map(str, words)], capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
-    return done.stdout
 
 
 def run(model, samples, optimize=True):
@@ -36,10 +28,6 @@ def kernels(model, folder):
     options.optimized_model_filepath, options.log_severity_level = str(folder / "optimized.onnx"), 3
     ort.InferenceSession(model, options)
     return [node.op_type for node in onnx.load(folder / "optimized.onnx").graph.node]
-
-
-def sqnr(expected, actual):
-    return 10 * np.log10(np.sum(expected**2) / max(np.sum((expected - actual) ** 2), 1e-30))
 
 
 @pytest.fixture
@@ -83,16 +71,34 @@ def network(tmp_path):
     return path
 
 
-def exported(network, folder, *options):
+def exported(qport, network, folder, *options):
     qport("quantize", network, "--calib", folder / "calib.npy", *options, "-o", folder / "q.qpm")
     qport("export", folder / "q.qpm", "--target", "onnx", "-o", folder / "q.onnx")
     onnx.checker.check_model(folder / "q.onnx", full_check=True)
     return folder / "q.onnx"
 
 
+def test_the_cpp_tests_exports_compute_what_qport_does(kept_exports):
+    exports, wrong = kept_exports(".onnx"), []
+    assert len(exports) > 150
+    for export in exports:
+        # Its integer kernels round a few codes differently, and the next layer spreads that.
+        least = 30 if b"QuantizeLinear" in export.model.read_bytes() else 90
+        try:
+            session = ort.InferenceSession(export.model)
+            actual = session.run(
+                None, {port.name: x for port, x in zip(session.get_inputs(), export.inputs, strict=True)}
+            )
+            figures = [sqnr(*pair) for pair in zip(export.outputs, actual, strict=True)]
+            assert all(figure >= least for figure in figures), figures
+        except Exception as error:  # ONNX Runtime's have no other base
+            wrong.append(f"{export.name}: {error}")
+    assert not wrong, "\n".join(wrong)
+
+
 @pytest.mark.parametrize("options", [[], ["--fast"], ["--per-tensor"]])
-def test_every_layer_fuses(network, samples, tmp_path, options):
-    model = exported(network, tmp_path, "--target", "onnx", *options)
+def test_every_layer_fuses(qport, network, samples, tmp_path, options):
+    model = exported(qport, network, tmp_path, "--target", "onnx", *options)
     used = kernels(model, tmp_path)
     assert (used.count("QLinearConv"), used.count("QGemm")) == (3, 1), used
     assert sqnr(run(network, samples), run(model, samples)) > 35
@@ -114,17 +120,17 @@ def test_every_layer_fuses(network, samples, tmp_path, options):
     ],
     ids=" ".join,
 )
-def test_a_default_session_loses_nothing(network, samples, tmp_path, options):
-    model, expected = exported(network, tmp_path, *options), run(network, samples)
+def test_a_default_session_loses_nothing(qport, network, samples, tmp_path, options):
+    model, expected = exported(qport, network, tmp_path, *options), run(network, samples)
     assert sqnr(expected, run(model, samples)) > sqnr(expected, run(model, samples, optimize=False)) - 0.5
 
 
-def test_a_float_layer_stays_float(network, samples, tmp_path):
-    model = exported(network, tmp_path, "--target", "onnx", "--keep-float", "middle_layer")
+def test_a_float_layer_stays_float(qport, network, samples, tmp_path):
+    model = exported(qport, network, tmp_path, "--target", "onnx", "--keep-float", "middle_layer")
     assert kernels(model, tmp_path).count("QLinearConv") == 2
 
 
-def test_pixel_input_takes_rgb_bytes(network, tmp_path):
+def test_pixel_input_takes_rgb_bytes(qport, network, tmp_path):
     flags = ["--color", "bgr", "--mean", "10,20,30", "--std", "200,220,240"]
     qport("convert", network, "--pixel-input", *flags, "-o", tmp_path / "pixels.onnx")
     rgb = np.random.default_rng(2).integers(0, 256, (4, 12, 12, 3), dtype="u1")
@@ -134,8 +140,8 @@ def test_pixel_input_takes_rgb_bytes(network, tmp_path):
     assert sqnr(run(network, normalized), run(tmp_path / "pixels.onnx", rgb)) > 100
 
 
-def test_the_demo_keeps_its_answers(tmp_path):
-    demo, model = ROOT / "data/fashion", tmp_path / "demo.onnx"
+def test_the_demo_keeps_its_answers(qport, tmp_path):
+    demo, model = DEMO, tmp_path / "demo.onnx"
     qport(
         "quantize", demo / "model.onnx", "--calib", demo / "calib", "--std", 255, "--pixel-input", "-o", model
     )
