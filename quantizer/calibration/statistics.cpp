@@ -19,36 +19,62 @@ AxisSplit stored_split(const Array& array, std::optional<int64_t> axis) {
                   std::ranges::find(layout.order, *axis) - layout.order.begin());
 }
 
-// Calls visit(channel, value) for each element. Channels-last data gets a loop that vectorizes.
-template <class Visitor>
-void for_each_value(const Array& array, AxisSplit split, const Visitor& visit) {
-  const float* value = array.values<float>().data();
-  for (int64_t outer = 0; outer < split.outer; ++outer, value += split.size * split.inner) {
-    if (split.inner == 1) {
-      for (int64_t c = 0; c < split.size; ++c) visit(c, value[c]);
-      continue;
-    }
-    for (int64_t c = 0; c < split.size; ++c) {
-      for (int64_t i = 0; i < split.inner; ++i) visit(c, value[c * split.inner + i]);
+// Extremes for a row of lanes. Values are taken a row at a time, which vectorizes.
+class LaneExtremes {
+ public:
+  explicit LaneExtremes(size_t lanes) : lows_(lanes), highs_(lanes), poisons_(lanes) {}
+
+  void add(std::span<const float> values) {
+    for (size_t first = 0; first < values.size(); first += lows_.size()) {
+      add_row(values.data() + first, std::min(lows_.size(), values.size() - first), lows_.data(),
+              highs_.data(), poisons_.data());
     }
   }
-}
+
+  // Nothing when a value was not finite.
+  std::optional<Range> of_lanes(size_t first, size_t count) const {
+    Range range;
+    for (size_t lane = first; lane < first + count; ++lane) {
+      if (poisons_[lane] != 0) return std::nullopt;
+      range = range.joined({lows_[lane], highs_[lane]});
+    }
+    return std::isfinite(range.width()) ? std::optional(range) : std::nullopt;
+  }
+
+ private:
+  static void add_row(const float* __restrict values, size_t count, float* __restrict lows,
+                      float* __restrict highs, float* __restrict poisons) {
+    for (size_t i = 0; i < count; ++i) {
+      lows[i] = values[i] < lows[i] ? values[i] : lows[i];
+      highs[i] = values[i] > highs[i] ? values[i] : highs[i];
+      poisons[i] *= values[i];
+    }
+  }
+
+  std::vector<float> lows_;
+  std::vector<float> highs_;
+  std::vector<float> poisons_;  // each stays 0 unless NaN or infinity is multiplied in
+};
 
 // Returns false, and writes nothing, when a value is not finite.
 bool find_extremes(const Array& array, std::optional<int64_t> axis, std::span<Range> ranges) {
-  std::vector<float> low(ranges.size());
-  std::vector<float> high(ranges.size());
-  std::vector<float> poison(ranges.size());  // stays 0 unless NaN or infinity is multiplied in
-  for_each_value(array, stored_split(array, axis),
-                 [lows = low.data(), highs = high.data(), poisons = poison.data()](int64_t c, float value) {
-                   lows[c] = value < lows[c] ? value : lows[c];
-                   highs[c] = value > highs[c] ? value : highs[c];
-                   poisons[c] *= value;
-                 });
-  for (size_t c = 0; c < ranges.size(); ++c) {
-    if (poison[c] != 0 || !std::isfinite(high[c] - low[c])) return false;
+  constexpr int64_t kLanesInRun = 64;
+  const auto [outer, size, inner] = stored_split(array, axis);
+  const std::span<const float> values = array.values<float>();
+  // Short runs of one channel are lanes as they lie. A long one is folded into fewer.
+  const bool folds = inner > kLanesInRun;
+  LaneExtremes all(folds ? 0 : size * inner);
+  if (!folds) all.add(values);
+  std::vector<Range> found;
+  for (int64_t c = 0; c < size; ++c) {
+    LaneExtremes own(folds ? kLanesInRun : 0);
+    for (int64_t run = 0; run < outer && folds; ++run)
+      own.add(values.subspan((run * size + c) * inner, inner));
+    const std::optional<Range> range = folds ? own.of_lanes(0, kLanesInRun) : all.of_lanes(c * inner, inner);
+    if (!range) return false;
+    found.push_back(*range);
   }
-  for (size_t c = 0; c < ranges.size(); ++c) ranges[c] = {low[c], high[c]};
+  std::ranges::copy(found, ranges.begin());
   return true;
 }
 
@@ -186,17 +212,40 @@ void collect_ranges(const Graph& graph, const Channels& channels, UsedSamples& s
   drop_spoiled(graph, samples, spoilers);
 }
 
+// Attention moves its tensors many times, and has far more scores than features. Where such a tensor has many
+// values to a channel, a part of the samples fills its histograms well enough.
+std::vector<bool> find_plentiful_tensors(const Graph& graph, const Channels& channels) {
+  constexpr int64_t kPlentyInChannel = 8192;  // 32 for each bin, in every sample
+  std::vector<bool> plentiful(graph.tensors.size());
+  for (const Node& node : graph.nodes) {
+    const bool is_derived = node.as<Reshape>() != nullptr || node.as<Transpose>() != nullptr ||
+                            node.as<MatMul>() != nullptr || node.as<Softmax>() != nullptr ||
+                            ((node.as<Slice>() != nullptr ||
+                              (node.as<Binary>() != nullptr && node.as<Binary>()->kind == BinaryKind::Div)) &&
+                             plentiful[node.inputs[0]]);
+    plentiful[node.output] =
+        is_derived && graph.type(node.output).elements() >= kPlentyInChannel * channels.count(node.output);
+  }
+  return plentiful;
+}
+
 void collect_histograms(const Graph& graph, const Channels& channels, const UsedSamples& samples,
                         Statistics& statistics) {
+  constexpr size_t kEnoughForPlenty = 16;
+  const size_t period = std::max<size_t>(samples.indices.size() / kEnoughForPlenty, 1);
+  const std::vector<bool> plentiful = find_plentiful_tensors(graph, channels);
+  std::vector<size_t> positions(thread_count());
   std::vector<std::mutex> mutexes(graph.tensors.size());
   SessionPool sessions(graph, samples.isa, samples.indices.size(),
-                       [&](size_t /*worker*/, TensorId id, const Array& value) {
-                         if (channels.count(id) == 0) return;
+                       [&](size_t worker, TensorId id, const Array& value) {
+                         if (channels.count(id) == 0 || (plentiful[id] && positions[worker] % period != 0))
+                           return;
                          const std::lock_guard lock(mutexes[id]);
                          count_values(value, channels.axis(id), part_for(id, channels, statistics));
                        });
   Progress progress("counting values", samples.indices.size());
   parallel_for(samples.indices.size(), [&](size_t position, size_t worker) {
+    positions[worker] = position;
     run_sample(sessions, samples, position, worker);
     progress.advance();
   });

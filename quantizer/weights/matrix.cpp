@@ -18,19 +18,19 @@ Eigen::Map<const Eigen::MatrixXf> transposed_view(const Matrix& matrix) {
   return {matrix.values.data(), matrix.columns, matrix.rows};
 }
 
-// In pieces, so that the session's own buffers stay small.
+// For as many rows of `left` as the product has. In pieces, so that the session's own buffers stay small.
 void multiply_on_runtime(const Matrix& left, const Matrix& right, const std::string& isa, Matrix& product) {
   constexpr int64_t kMostRows = 1024;
-  const int64_t pieces = (left.rows + kMostRows - 1) / kMostRows;
-  const int64_t rows = (left.rows + pieces - 1) / pieces;
+  const int64_t pieces = (product.rows + kMostRows - 1) / kMostRows;
+  const int64_t rows = (product.rows + pieces - 1) / pieces;
   Graph graph;
   Builder build(graph);
   const Array filter =
       Array::borrow({.shape = {right.rows, right.columns}}, std::as_bytes(std::span(right.values)));
   build.output("product", build.layer(Dense{}, build.input("left", {.shape = {rows, left.columns}}), filter));
   Session session(std::move(graph), {.isa = isa});
-  for (int64_t first = 0; first < left.rows; first += rows) {
-    const int64_t count = std::min(rows, left.rows - first);
+  for (int64_t first = 0; first < product.rows; first += rows) {
+    const int64_t count = std::min(rows, product.rows - first);
     std::memcpy(session.input(0).data(), left.row(first).data(), count * left.columns * sizeof(float));
     session.run();
     std::memcpy(product.row(first).data(), session.output(0).data(), count * product.columns * sizeof(float));
@@ -62,6 +62,21 @@ Matrix times_transposed(const Matrix& left, const Matrix& right, const std::stri
     multiply_on_runtime(left, right, isa, product);
   } else {
     transposed_view(product).noalias() = transposed_view(right).transpose() * transposed_view(left);
+  }
+  return product;
+}
+
+Matrix times_own_transpose(const Matrix& matrix, const std::string& isa) {
+  constexpr int64_t kBandRows = 192;  // with fewer, copying the rest of the matrix costs more than is saved
+  if (matrix.rows <= kBandRows) return times_transposed(matrix, matrix, isa);
+  Matrix product(matrix.rows, matrix.rows);
+  for (int64_t first = 0; first < matrix.rows; first += kBandRows) {
+    const int64_t count = std::min(kBandRows, matrix.rows - first);
+    Matrix band(first + count, count);
+    multiply_on_runtime(matrix, matrix.row_block(first, count), isa, band);
+    for (int64_t row = 0; row < band.rows; ++row) {
+      for (int64_t k = 0; k < count; ++k) product(row, first + k) = product(first + k, row) = band(row, k);
+    }
   }
   return product;
 }

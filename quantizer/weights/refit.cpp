@@ -28,25 +28,59 @@ struct ErrorSums {
   }
 };
 
-// Sets the bias shifts, and returns the error on the rows that were held out.
-double correct_and_score(RoundedRows& rounded, const Matrix& original, const GroupEvidence& evidence,
-                         bool correct_bias, const std::string& isa) {
-  Matrix lost = original;
-  lost -= rounded.values();
-  Matrix errors = times_transposed(evidence.codes, lost, isa);
-  errors += evidence.shortfall;
-  const ErrorSums training(errors, evidence.relevance, 0, evidence.training_rows);
-  const ErrorSums held_out(errors, evidence.relevance, evidence.training_rows, errors.rows);
-  double score = 0;
-  for (int64_t o = 0; o < errors.columns; ++o) {
-    const double shift = correct_bias ? training.first[o] / training.weight[o] : 0;
-    score += evidence.importance[o] *
-             (held_out.second[o] - 2 * shift * held_out.first[o] + shift * shift * held_out.weight[o]);
-    const double mean = (training.first[o] + held_out.first[o]) / (training.weight[o] + held_out.weight[o]);
-    rounded.bias_shifts[o] = correct_bias && std::isfinite(mean) ? static_cast<float>(mean) : 0;
+// Judges roundings of one group's rows.
+class Scorer {
+ public:
+  Scorer(const Matrix& original, const GroupEvidence& evidence, bool correct_bias, const std::string& isa)
+      : original_(original), evidence_(evidence), correct_bias_(correct_bias), isa_(isa) {
+    if (!evidence.is_linear || evidence.training_rows == 0) return;
+    summary_ = {.codes = summarized(evidence.codes),
+                .shortfall = summarized(evidence.shortfall),
+                .relevance = summarized(evidence.relevance),
+                .training_rows = 1};
+    for (float& weight : summary_->relevance.row(0)) weight *= static_cast<float>(evidence.training_rows);
   }
-  return score;
-}
+
+  // Sets the bias shifts, and returns the error on the rows that were held out.
+  double correct_and_score(RoundedRows& rounded) const {
+    const GroupEvidence& rows = summary_ ? *summary_ : evidence_;
+    Matrix lost = original_;
+    lost -= rounded.values();
+    Matrix errors = times_transposed(rows.codes, lost, isa_);
+    errors += rows.shortfall;
+    const ErrorSums training(errors, rows.relevance, 0, rows.training_rows);
+    const ErrorSums held_out(errors, rows.relevance, rows.training_rows, errors.rows);
+    double score = 0;
+    for (int64_t o = 0; o < errors.columns; ++o) {
+      const double shift = correct_bias_ ? training.first[o] / training.weight[o] : 0;
+      score += evidence_.importance[o] *
+               (held_out.second[o] - 2 * shift * held_out.first[o] + shift * shift * held_out.weight[o]);
+      const double mean = (training.first[o] + held_out.first[o]) / (training.weight[o] + held_out.weight[o]);
+      rounded.bias_shifts[o] = correct_bias_ && std::isfinite(mean) ? static_cast<float>(mean) : 0;
+    }
+    return score;
+  }
+
+ private:
+  // The training rows give only a mean error. Where all count alike, their mean row gives the same.
+  Matrix summarized(const Matrix& matrix) const {
+    const int64_t training = evidence_.training_rows;
+    std::vector<double> totals(matrix.columns);
+    for (int64_t row = 0; row < training; ++row) {
+      for (int64_t k = 0; k < matrix.columns; ++k) totals[k] += matrix(row, k);
+    }
+    Matrix rest = matrix.row_block(training - 1, matrix.rows - training + 1);
+    for (int64_t k = 0; k < matrix.columns; ++k)
+      rest(0, k) = static_cast<float>(totals[k] / static_cast<double>(training));
+    return rest;
+  }
+
+  const Matrix& original_;
+  const GroupEvidence& evidence_;
+  bool correct_bias_;
+  const std::string& isa_;
+  std::optional<GroupEvidence> summary_;
+};
 
 // Least squares has one weight for a row, so the outputs' relevances are averaged. They sum to 1.
 std::vector<float> training_weights(const GroupEvidence& evidence) {
@@ -91,7 +125,7 @@ class Covariance {
  public:
   Covariance(const Matrix& features, const std::string& isa)
       : order_(features.rows), inverse_order_(features.rows) {
-    const Matrix covariance = times_transposed(features, features, isa);
+    const Matrix covariance = times_own_transpose(features, isa);
     const int64_t size = covariance.rows;
     for (int64_t k = 0; k < size; ++k) variances_.push_back(covariance(k, k));
     std::iota(order_.begin(), order_.end(), 0);
@@ -156,7 +190,8 @@ FittedGroup fit_group(const LayerWeights& weights, int64_t group, const GroupEvi
   const int64_t first_output = group * weights.shape().group_outputs();
   const Matrix original = weights.rows().row_block(first_output, weights.shape().group_outputs());
   FittedGroup best = {weights.round_to_nearest(original, first_output)};
-  double least = correct_and_score(best.rows, original, evidence, correct_bias, isa);
+  const Scorer scorer(original, evidence, correct_bias, isa);
+  double least = scorer.correct_and_score(best.rows);
   if (!refit) return best;
 
   const std::vector<float> row_weights = training_weights(evidence);
@@ -165,7 +200,7 @@ FittedGroup fit_group(const LayerWeights& weights, int64_t group, const GroupEvi
   if (!covariance.usable()) return best;
   const auto consider = [&](const Matrix& rows) {
     RoundedRows rounded = covariance.round(weights, rows, first_output);
-    const double score = correct_and_score(rounded, original, evidence, correct_bias, isa);
+    const double score = scorer.correct_and_score(rounded);
     if (!(score < least)) return;
     least = score;
     best = {std::move(rounded), true};

@@ -27,9 +27,19 @@ struct Subset {
   size_t training = 0;
 };
 
+// Each sample runs through both networks once more, which in a large model is most of the time.
+size_t samples_worth_running(const Graph& graph) {
+  // Judgements: the work is about a second for each network.
+  constexpr int64_t kWorkBudget = 48'000'000'000;  // multiply-accumulates
+  constexpr int64_t kAlwaysWorthIt = 40;
+  int64_t work = 1;
+  for (const Node& node : graph.nodes) work += multiply_accumulates(graph, node);
+  return static_cast<size_t>(std::clamp<int64_t>(kWorkBudget / work, kAlwaysWorthIt, kMostSamples));
+}
+
 Subset load_subset(const Graph& graph, const UsedSamples& samples, size_t bytes_per_sample) {
-  const std::vector<size_t> indices = samples.spread(
-      std::clamp(kActivationBudget / std::max<size_t>(bytes_per_sample, 1), kFewestSamples, kMostSamples));
+  const size_t that_fit = std::max(kActivationBudget / std::max<size_t>(bytes_per_sample, 1), kFewestSamples);
+  const std::vector<size_t> indices = samples.spread(std::min(that_fit, samples_worth_running(graph)));
   std::vector<std::vector<Array>> loaded(indices.size());
   parallel_for(indices.size(),
                [&](size_t i, size_t /*worker*/) { loaded[i] = samples.source.load(indices[i]); });
@@ -134,21 +144,28 @@ class LayerTuner {
   GroupEvidence weigh(int64_t group, Matrix floats, Matrix codes, const std::string& isa) const {
     const int64_t outputs = weights_.shape().group_outputs();
     const Matrix rows = weights_.rows().row_block(group * outputs, outputs);
-    Matrix pre_activation = times_transposed(floats, rows, isa);
+    const Function activation = effective_activation();
+    const bool is_linear = activation == Function::clamp(-kInfinity, kInfinity);
+    const Matrix residual = node_.has_residual() ? patches_.results(float_residuals_, group) : Matrix();
+    Matrix relevance = is_linear ? Matrix(floats.rows, outputs) : times_transposed(floats, rows, isa);
+    if (is_linear) {
+      std::ranges::fill(relevance.values, 1.0F);
+    } else {
+      if (node_.has_residual()) relevance += residual;
+      for (int64_t place = 0; place < relevance.rows; ++place) {
+        for (int64_t o = 0; o < outputs; ++o) relevance(place, o) += weights_.mean_bias(group * outputs + o);
+      }
+      turn_into_relevance(activation, relevance.values);
+    }
     floats -= codes;
-    GroupEvidence evidence = {std::move(codes), times_transposed(floats, rows, isa)};
+    GroupEvidence evidence = {.codes = std::move(codes),
+                              .shortfall = times_transposed(floats, rows, isa),
+                              .relevance = std::move(relevance),
+                              .is_linear = is_linear};
     if (node_.has_residual()) {
-      const Matrix residual = patches_.results(float_residuals_, group);
-      pre_activation += residual;
       evidence.shortfall += residual;
       evidence.shortfall -= patches_.results(integer_residuals_, group);
     }
-    for (int64_t place = 0; place < pre_activation.rows; ++place) {
-      for (int64_t o = 0; o < outputs; ++o)
-        pre_activation(place, o) += weights_.mean_bias(group * outputs + o);
-    }
-    turn_into_relevance(effective_activation(), pre_activation.values);
-    evidence.relevance = std::move(pre_activation);
 
     std::vector<double> importance(outputs);
     for (int64_t o = 0; o < outputs; ++o) {
