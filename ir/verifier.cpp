@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "ir/accumulator.h"
+#include "ir/integer_product.h"
 #include "ir/shape_rules.h"
 #include "support/limits.h"
 #include "support/messages.h"
@@ -14,10 +15,11 @@ namespace {
 void verify_tensor(const Tensor& tensor) {
   check_type(tensor.type);
   const Origin& origin = tensor.origin;
-  if (!origin.gains.empty() || !origin.channels.empty()) {
+  if (!origin.is_unchanged()) {
     const auto channels =
         static_cast<size_t>(tensor.type.shape[normalize_axis(origin.axis, tensor.type.rank())]);
     require(origin.axis >= 0 && (origin.gains.empty() || origin.gains.size() == channels) &&
+                (origin.offsets.empty() || origin.offsets.size() == channels) &&
                 (origin.channels.empty() || origin.channels.size() == channels),
             "its record of the source tensor does not fit its {} channels", channels);
   }
@@ -119,6 +121,14 @@ void verify_layer(const Graph& graph, const Node& node) {
   verify_accumulator(source, *filter, *bias, bias_axis);
 }
 
+void verify_product(const TensorType& left, const TensorType& right) {
+  if (!is_integer_product(left, right)) return;
+  const int64_t depth = left.shape.back();
+  const double bound = accumulator_bound(code_reach(left), code_reach(right) * static_cast<double>(depth), 0);
+  require(bound <= kAccumulatorLimit,
+          "its sum of {} products can reach {:.0f}, which overflows 32 bits; keep it in float", depth, bound);
+}
+
 void verify_result_type(const Graph& graph, const Node& node) {
   const TensorType inferred = infer_type(node.op, graph.input_types(node));
   const TensorType& result = graph.type(node.output);
@@ -140,6 +150,7 @@ void verify_node(const Graph& graph, const Node& node) {
             activation->low, activation->high);
   }
   if (is_layer(node.op)) verify_layer(graph, node);
+  if (node.as<MatMul>() != nullptr) verify_product(graph.type(node.inputs[0]), graph.type(node.inputs[1]));
   if (node.as<Recurrent>() != nullptr) {
     for (const RecurrentInput operand : {kSequenceFilter, kStateFilter, kGateBiases})
       require(graph.constant(node.inputs[operand]) != nullptr, "its filters and biases must be constants");

@@ -3,7 +3,10 @@
 #include <fnmatch.h>
 
 #include <algorithm>
+#include <ranges>
 
+#include "ir/integer_product.h"
+#include "passes/attention.h"
 #include "quantizer/positions.h"
 #include "support/messages.h"
 
@@ -19,6 +22,12 @@ DataType allowed_type(std::optional<DataType> chosen, const std::vector<DataType
           "target {} has no {} {}; it takes {}. Leave out --{} to get its default", rules.name,
           info(dtype).name, role, join(names), role);
   return dtype;
+}
+
+// These work in float, but may write codes.
+bool may_round_its_result(const Node& node) {
+  const bool divides = node.as<Binary>() != nullptr && node.as<Binary>()->kind == BinaryKind::Div;
+  return divides || node.as<Softmax>() != nullptr || node.as<Normalize>() != nullptr;
 }
 
 bool matches(const Graph& graph, const Node& node, const std::string& pattern) {
@@ -38,25 +47,69 @@ bool is_kept_float(const Graph& graph, const Node& node, const Settings& setting
 
 bool may_be_integer(const Graph& graph, const Node& node, const Settings& settings) {
   return graph.type(node.output).dtype == DataType::F32 &&
-         facts_of(node.op).integer_form != IntegerForm::None &&
+         (facts_of(node.op).integer_form != IntegerForm::None || node.as<MatMul>() != nullptr ||
+          may_round_its_result(node)) &&
          settings.rules.rule_for(node.op).rule != ScaleRule::FloatOnly &&
          (is_layer(node.op) || !settings.rules.float_between_layers) && !is_kept_float(graph, node, settings);
 }
 
+// The products of attention, where nothing asks for more than 8 bits. Other products, such as those that
+// correlate features or assemble masks, have no softmax to bound their operands.
+std::set<size_t> eight_bit_products(const Graph& graph, const Settings& settings, const Widening& widening) {
+  std::set<size_t> products;
+  if (settings.activations == DataType::QS16) return products;
+  const auto is_wide = [&](TensorId id) { return widening.wide_tensors.contains(id); };
+  for (const passes::Attention& attention : passes::find_attentions(graph, Uses(graph))) {
+    for (const size_t index : {attention.scores, attention.mix}) {
+      const std::vector<TensorId>& operands = graph.nodes[index].inputs;
+      if (graph.shape(operands[0]).back() <= kSafeProductDepth && std::ranges::none_of(operands, is_wide))
+        products.insert(index);
+    }
+  }
+  return products;
+}
+
+// The sums of a residual stream that ends in a normalization. A few of its channels are far larger than the
+// rest, and no gain passes the normalization. So under one scale for each tensor the stream stays float.
+std::vector<bool> find_float_streams(const Graph& graph, const Settings& settings) {
+  std::vector<bool> is_sum(graph.tensors.size());
+  if (settings.per_channel_activations()) return is_sum;
+  std::vector<bool> is_normalized(graph.tensors.size());
+  for (const Node& node : std::views::reverse(graph.nodes)) {
+    const auto* binary = node.as<Binary>();
+    is_sum[node.output] = is_normalized[node.output] && binary != nullptr && binary->kind == BinaryKind::Add;
+    const bool passes_on = is_normalized[node.output] && (only_moves_data(node.op) || is_pool(node.op));
+    if (node.as<Normalize>() == nullptr && !is_sum[node.output] && !passes_on) continue;
+    for (const TensorId input : node.inputs) is_normalized[input] = true;
+  }
+  return is_sum;
+}
+
 // Integers start at a layer: what comes before the first stays float, and so does the way to a position.
+// Attention follows its projections.
 void mark_candidates(const Graph& graph, const Settings& settings, const Widening& widening, Plan& plan) {
-  std::vector<bool> from_integers(graph.tensors.size());
+  const std::set<size_t> products = eight_bit_products(graph, settings, widening);
   const std::vector<bool> gives_positions = find_position_sources(graph);
+  const std::vector<bool> in_float_stream = find_float_streams(graph, settings);
+  std::vector<bool> from_integers(graph.tensors.size());
+  std::vector<bool> after_integer_layers(graph.tensors.size());  // the nearest one on some path
   for (size_t index = 0; index < graph.nodes.size(); ++index) {
     const Node& node = graph.nodes[index];
+    const auto is_after_integers = [&](TensorId id) -> bool { return after_integer_layers[id]; };
+    const bool is_product = node.as<MatMul>() != nullptr;
     const bool reads_integers =
         std::ranges::any_of(node.inputs, [&](TensorId id) { return from_integers[id]; });
-    const bool fed = is_layer(node.op) || (reads_integers && !gives_positions[node.output]);
-    plan.nodes[index].integer =
-        fed && may_be_integer(graph, node, settings) && !widening.float_layers.contains(index);
+    bool fed = is_layer(node.op) ||
+               (reads_integers && !gives_positions[node.output] && !in_float_stream[node.output]);
+    if (is_product) fed = products.contains(index) && std::ranges::all_of(node.inputs, is_after_integers);
+    const bool integer = fed && may_be_integer(graph, node, settings) && !may_round_its_result(node) &&
+                         !widening.float_layers.contains(index);
+    plan.nodes[index].integer = integer;
     plan.nodes[index].rounds_filters =
         node.as<Recurrent>() != nullptr && !is_kept_float(graph, node, settings);
-    from_integers[node.output] = plan.nodes[index].integer;
+    from_integers[node.output] = integer && !(is_product && settings.rules.float_layer_results);
+    after_integer_layers[node.output] =
+        is_layer(node.op) ? integer : std::ranges::any_of(node.inputs, is_after_integers);
     plan.tensors[node.output].before_layers =
         !is_layer(node.op) &&
         std::ranges::all_of(node.inputs, [&](TensorId id) { return plan.tensors[id].before_layers; });
@@ -74,6 +127,19 @@ void keep_joined_outputs_float(const Graph& graph, Plan& plan) {
   }
 }
 
+// Where layers may write F32, heads are cut and joined in float, and rounded only at the product. A layer's
+// scales for each channel would not survive those reshapes, and each would round again.
+void settle_product(const Node& node, const TargetRules& rules, Plan& plan,
+                    std::vector<bool>& read_as_float) {
+  for (const TensorId input : node.inputs) {
+    Plan::TensorPlan& operand = plan.tensors[input];
+    operand.has_codes = operand.read_as_codes = operand.in_product = true;
+    if (rules.float_layer_results) read_as_float[input] = true;
+  }
+  // The kernels multiply bytes, and not words, when the right operand's zero point is in the middle.
+  plan.tensors[node.inputs[1]].symmetric = rules.float_layer_results;
+}
+
 // Integers end at a layer too: an operator whose result no integer node reads is float.
 void settle_backwards(const Graph& graph, const TargetRules& rules, Plan& plan) {
   std::vector<bool> read_as_float(graph.tensors.size());
@@ -81,7 +147,14 @@ void settle_backwards(const Graph& graph, const TargetRules& rules, Plan& plan) 
   for (size_t index = graph.nodes.size(); index-- > 0;) {
     const Node& node = graph.nodes[index];
     Plan::NodePlan& choice = plan.nodes[index];
-    const bool codes_wanted = plan.tensors[node.output].read_as_codes;
+    const Plan::TensorPlan& result = plan.tensors[node.output];
+    const bool codes_wanted = result.read_as_codes && !(result.in_product && rules.float_layer_results);
+    if (choice.integer && node.as<MatMul>() != nullptr) {
+      choice.writes_codes = !rules.float_layer_results;
+      plan.tensors[node.output].has_codes |= choice.writes_codes;
+      settle_product(node, rules, plan, read_as_float);
+      continue;
+    }
     if (is_layer(node.op)) {
       const bool float_wanted = !codes_wanted || read_as_float[node.output];
       choice.writes_codes =
@@ -107,9 +180,41 @@ void settle_backwards(const Graph& graph, const TargetRules& rules, Plan& plan) 
   }
 }
 
-// The first and last layers are the most sensitive, so they keep 8 bits when the rest have 4.
+// A float operator rounds its own result where only integer nodes read it, perhaps transposed. That saves a
+// pass over it.
+void round_at_the_source(const Graph& graph, const Settings& settings, Plan& plan) {
+  if (!settings.rules.float_layer_results) return;
+  const Uses uses(graph);
+  const auto read_only_as_codes = [&](TensorId id) {
+    return plan.tensors[id].read_as_codes && !uses.is_output(id) &&
+           std::ranges::all_of(uses.consumers(id), [&](size_t index) {
+             const Node& reader = graph.nodes[index];
+             return plan.nodes[index].integer && !(reader.has_residual() && reader.inputs[kResidual] == id);
+           });
+  };
+  for (size_t first = 0; first < graph.nodes.size(); ++first) {
+    const Node& node = graph.nodes[first];
+    if (!may_round_its_result(node) || !may_be_integer(graph, node, settings)) continue;
+    const std::optional<size_t> reader = uses.sole_consumer(node.output);
+    const bool is_transposed = reader && graph.nodes[*reader].as<Transpose>() != nullptr &&
+                               may_be_integer(graph, graph.nodes[*reader], settings);
+    const TensorId last = is_transposed ? graph.nodes[*reader].output : node.output;
+    if (!read_only_as_codes(last)) continue;
+    plan.nodes[first].writes_codes = true;
+    plan.tensors[node.output] = plan.tensors[last];
+    if (is_transposed) plan.nodes[*reader].integer = plan.nodes[*reader].writes_codes = true;
+  }
+}
+
+DataType with_8_bits(DataType dtype) {
+  if (info(dtype).bits >= 8) return dtype;
+  return info(dtype).lowest_code < 0 ? DataType::QS8 : DataType::QU8;
+}
+
+// Attention and the first and last layers are the most sensitive, so they keep 8 bits when the rest have 4.
 void choose_types(const Graph& graph, const Settings& settings, const Widening& widening, Plan& plan) {
-  for (Plan::TensorPlan& tensor : plan.tensors) tensor.dtype = settings.activations;
+  for (Plan::TensorPlan& tensor : plan.tensors)
+    tensor.dtype = tensor.in_product ? with_8_bits(settings.activations) : settings.activations;
   std::vector<bool> reaches_a_layer(graph.tensors.size());
   for (size_t index = graph.nodes.size(); index-- > 0;) {
     const Node& node = graph.nodes[index];
@@ -120,8 +225,7 @@ void choose_types(const Graph& graph, const Settings& settings, const Widening& 
     Plan::TensorPlan& source = plan.tensors[node.inputs[kSource]];
     const bool at_an_end = source.before_layers || !reaches_a_layer[node.output];
     plan.nodes[index].filter_type = at_an_end ? DataType::QS8 : settings.weights;
-    if (at_an_end && source.dtype == DataType::QS4) source.dtype = DataType::QS8;
-    if (at_an_end && source.dtype == DataType::QU4) source.dtype = DataType::QU8;
+    if (at_an_end) source.dtype = with_8_bits(source.dtype);
   }
   for (const TensorId id : widening.wide_tensors) plan.tensors[id].dtype = DataType::QS16;
 }
@@ -149,6 +253,7 @@ Plan::Plan(const Graph& graph, const Settings& settings, const Widening& widenin
   keep_joined_outputs_float(graph, *this);
   settle_backwards(graph, settings.rules, *this);
   choose_types(graph, settings, widening, *this);
+  round_at_the_source(graph, settings, *this);
 }
 
 void check_keep_float_patterns(const Graph& graph, const std::vector<std::string>& patterns) {

@@ -33,13 +33,15 @@ struct Plan {
 
   struct NodePlan {
     bool integer = false;
-    bool writes_codes = false;    // an integer layer may write F32 instead
+    bool writes_codes = false;    // an integer layer may write F32 instead, and a float softmax codes
     bool rounds_filters = false;  // a Recurrent, which computes in float all the same
     DataType filter_type = DataType::QS8;
   };
   struct TensorPlan {
     bool has_codes = false;  // some node reads or writes it quantized
     bool read_as_codes = false;
+    bool in_product = false;  // an integer MatMul reads it, so it has one scale
+    bool symmetric = false;
     bool is_shown = false;      // an output is made of its values, only moved
     bool before_layers = true;  // it is the model's input, or made from that without a layer
     DataType dtype = DataType::QS8;

@@ -42,9 +42,11 @@ void make_plain(Graph& graph) {
 Calibration calibrate(Graph graph, const Settings& settings, UsedSamples& samples) {
   const size_t bins = histogram_bins(settings.options.method);
   if (settings.options.equalize) turn_averages_into_layers(graph, settings);
+  if (settings.options.equalize) balance_attention(graph, settings, samples, bins);
   Calibration calibration(std::move(graph), samples, bins);
   if (settings.per_channel_activations()) return calibration;
-  for (const auto reshape : {separate_quantities, split_channels, equalize_ranges}) {
+  for (const auto reshape :
+       {separate_quantities, equalize_at_float_borders, split_channels, equalize_ranges}) {
     if (!settings.options.equalize && reshape != separate_quantities) continue;
     std::optional<Graph> reshaped = reshape(calibration, settings);
     if (!reshaped) continue;

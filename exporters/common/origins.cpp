@@ -64,6 +64,7 @@ std::string trace_origins(const Graph& written, const Graph& read_back) {
     if (origin.name.empty()) continue;
     json[key] = {
         {"name", origin.name}, {"gains", origin.gains}, {"channels", origin.channels}, {"axis", origin.axis}};
+    if (!origin.offsets.empty()) json[key]["offsets"] = origin.offsets;
   }
   return json_text(json, kOnOneLine);
 }
@@ -77,6 +78,7 @@ void restore_origins(Graph& read_back, std::string_view content) {
       json[key].at("gains").get_to(origin.gains);
       json[key].at("channels").get_to(origin.channels);
       json[key].at("axis").get_to(origin.axis);
+      origin.offsets = json[key].value("offsets", std::vector<float>());
     }
   });
   verify(read_back);

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <map>
 
+#include "ir/integer_product.h"
 #include "passes/simplify/patterns.h"
 
 namespace qport::passes {
@@ -25,6 +26,7 @@ bool let_layer_write(const Rewriter& build, Node& layer, const TensorType& resul
 
 // Fails if an operand is computed in float.
 bool let_node_read_codes(const Rewriter& build, Node& node) {
+  if (node.as<MatMul>() && build.shape(node.inputs[0]).back() > kSafeProductDepth) return false;
   bool reads_codes = false;
   for (TensorId& input : node.inputs) {
     input = codes_behind(build, input).value_or(input);

@@ -1,34 +1,12 @@
 #include "quantizer/calibration/channels.h"
 
 #include <algorithm>
-#include <set>
 
+#include "quantizer/calibration/channel_axes.h"
 #include "runtime/reference/reference.h"
 
 namespace qport::quantizer {
 namespace {
-
-// A longer axis is taken for a flattened map. A judgement: its histograms would pass 64 MB.
-constexpr int64_t kMostChannels = 1 << 15;
-
-// Layers and pools decide which axis holds the channels. Where they disagree, none does.
-std::vector<std::optional<int64_t>> find_channel_axes(const Graph& graph) {
-  std::vector<std::set<int64_t>> wanted(graph.tensors.size());
-  for (const Node& node : graph.nodes) {
-    if (!is_layer(node.op) && !is_pool(node.op)) continue;
-    const int64_t axis = layer_channel_axis(node.op, graph.type(node.output).rank());
-    wanted[node.output].insert(axis);
-    for (const TensorId input : node.inputs) wanted[input].insert(axis);
-  }
-  std::vector<std::optional<int64_t>> axes(graph.tensors.size());
-  for (TensorId id = 0; id < axes.size(); ++id) {
-    const TensorType& type = graph.type(id);
-    if (wanted[id].empty() && type.rank() == 4) wanted[id].insert(1);
-    if (wanted[id].size() != 1 || graph.constant(id) != nullptr || type.elements() == 0) continue;
-    if (type.shape[*wanted[id].begin()] <= kMostChannels) axes[id] = *wanted[id].begin();
-  }
-  return axes;
-}
 
 bool works_channel_by_channel(const Node& node, size_t operand) {
   return is_layer(node.op) ? operand == kResidual : facts_of(node.op).flow != Flow::Mixed;

@@ -22,7 +22,13 @@ class Propagation {
       : graph_(calibration.graph),
         channels_(calibration.channels),
         statistics_(calibration.statistics),
-        importance_(channels_.total()) {}
+        importance_(channels_.total()),
+        mean_squares_(graph_.tensors.size()) {
+    for (TensorId id = 0; id < mean_squares_.size(); ++id) {
+      for (const ChannelId channel : channels_.of(id))
+        mean_squares_[id] += statistics_[channel].mean_square() / static_cast<double>(channels_.count(id));
+    }
+  }
 
   std::vector<double> run() {
     for (const Port& port : graph_.outputs) seed(port.tensor);
@@ -33,6 +39,8 @@ class Propagation {
         if (channels_.count(node.inputs[operand]) == 0) continue;
         if (is_layer(node.op) && operand == kSource) {
           through_filter(node);
+        } else if (node.as<Normalize>() != nullptr) {
+          through_normalization(node);
         } else {
           through_operator(index, operand);
         }
@@ -91,6 +99,31 @@ class Propagation {
     return values.empty() ? 0 : square(values[index % std::ssize(values)]);
   }
 
+  double whole_mean_square(TensorId id) const { return channels_.count(id) == 0 ? 1 : mean_squares_[id]; }
+
+  // Each value is divided by its line's deviation, for which that of the channel or the tensor stands in.
+  void through_normalization(const Node& node) {
+    const TensorId input = node.inputs[0];
+    const std::optional<int64_t> axis = channels_.axis(input);
+    const bool across_channels = !axis || *axis >= node.as<Normalize>()->first_axis;
+    const double mean = mean_importance(node);
+    for (int64_t c = 0; c < channels_.count(input); ++c) {
+      const ChannelStatistics& values = statistics_[channels_.id(input, c)];
+      const double variance =
+          across_channels ? whole_mean_square(input) : values.mean_square() - square(values.mean());
+      importance_[channels_.id(input, c)] +=
+          (axis == channels_.axis(node.output) ? importance_[channels_.id(node.output, c)] : mean) /
+          (std::max(variance, 0.0) + node.as<Normalize>()->epsilon);
+    }
+  }
+
+  double mean_importance(const Node& node) const {
+    double mean = channels_.count(node.output) == 0 ? 1 : 0;  // an index has no error to measure
+    for (const ChannelId to : channels_.of(node.output))
+      mean += before_activation(node, to) / static_cast<double>(channels_.count(node.output));
+    return mean;
+  }
+
   double squared_derivative(const Node& node, size_t operand, ChannelId channel) const {
     if (const auto* unary = node.as<Unary>()) {
       const ChannelStatistics& values = statistics_[channel];
@@ -102,7 +135,19 @@ class Propagation {
       });
       return std::max(slope, square(kLeastSquaredSlope));
     }
+    // An error in one factor meets a whole row or column of the other.
+    if (node.as<MatMul>() != nullptr) {
+      const double meetings =
+          static_cast<double>(multiply_accumulates(graph_, node)) /
+          static_cast<double>(std::max<int64_t>(graph_.type(node.inputs[operand]).elements(), 1));
+      return whole_mean_square(node.inputs[1 - operand]) * meetings;
+    }
+    if (const auto* softmax = node.as<Softmax>())
+      return softmax->logarithm ? 1 : whole_mean_square(node.output);
     const auto* binary = node.as<Binary>();
+    if (binary != nullptr && binary->kind == BinaryKind::Div && operand == 0 &&
+        whole_mean_square(node.inputs[1]) > 0)
+      return 1 / whole_mean_square(node.inputs[1]);
     if (binary == nullptr || binary->kind != BinaryKind::Mul) return 1;
     const TensorId input = node.inputs[operand];
     return mean_square(node.inputs[1 - operand], static_cast<int64_t>(channel - channels_.id(input, 0)),
@@ -118,9 +163,7 @@ class Propagation {
       importance_[from] += before_activation(node, to) * squared_derivative(node, operand, from) * fan_out;
     }
     if (!links.empty()) return;
-    double mean = channels_.count(node.output) == 0 ? 1 : 0;  // an index has no error to measure
-    for (const ChannelId to : channels_.of(node.output))
-      mean += before_activation(node, to) / static_cast<double>(channels_.count(node.output));
+    const double mean = mean_importance(node);
     for (const ChannelId from : channels_.of(input))
       importance_[from] += mean * squared_derivative(node, operand, from);
   }
@@ -129,6 +172,7 @@ class Propagation {
   const Channels& channels_;
   const Statistics& statistics_;
   std::vector<double> importance_;
+  std::vector<double> mean_squares_;  // by tensor
 };
 
 }  // namespace

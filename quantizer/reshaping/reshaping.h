@@ -17,6 +17,13 @@ void turn_averages_into_layers(Graph& graph, const Settings& settings);
 // layer of its own, and they are joined in float.
 std::optional<Graph> separate_quantities(const Calibration& calibration, const Settings& settings);
 
+// Evens out the channels of queries, keys and values, for every target whose attention is in integers. It
+// calibrates on a few samples of its own.
+void balance_attention(Graph& graph, const Settings& settings, UsedSamples& samples, size_t bins);
+
+// Gives gains and offsets to the tensors that integer layers take from float operators, or hand to them.
+std::optional<Graph> equalize_at_float_borders(const Calibration& calibration, const Settings& settings);
+
 // Scales narrow channels up to their tensor's range, and their readers' weights down. Under a finite clamp
 // such as ReLU6 this is exact over the calibrated range.
 std::optional<Graph> equalize_ranges(const Calibration& calibration, const Settings& settings);

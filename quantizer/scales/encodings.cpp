@@ -50,7 +50,8 @@ Encodings::Encodings(const Calibration& calibration, const Plan& plan, const Set
 }
 
 bool Encodings::is_per_channel(TensorId tensor) const {
-  return settings_.per_channel_activations() && calibration_.channels.count(tensor) > 1;
+  return settings_.per_channel_activations() && calibration_.channels.count(tensor) > 1 &&
+         !plan_.tensors[tensor].in_product;
 }
 
 void Encodings::form_groups() {
@@ -119,11 +120,12 @@ Range Encodings::choose_group_range(const std::vector<Member>& members, DataType
   return chosen.times(margin).cut_to(of_tensors);
 }
 
-Encodings::Grid Encodings::grid_for(Range range, DataType dtype) const {
+Encodings::Grid Encodings::grid_for(Range range, DataType dtype, bool symmetric) const {
   const DataTypeInfo& limits = info(dtype);
   // A 16-bit code less a zero point would not fit the 16-bit lanes that multiply it.
-  if (settings_.options.symmetric_activations || dtype == DataType::QS16) {
-    return {std::max(-range.low, range.high) / static_cast<float>(limits.highest_code), 0};
+  if (symmetric || settings_.options.symmetric_activations || dtype == DataType::QS16) {
+    const int32_t middle = (limits.lowest_code + limits.highest_code + 1) / 2;
+    return {std::max(-range.low, range.high) / static_cast<float>(limits.highest_code - middle), middle};
   }
   const float step = range.width() / static_cast<float>(step_count(dtype));
   const float below_zero = step > 0 ? -range.low / step : 0;
@@ -161,7 +163,9 @@ void Encodings::obey_target(Grids& grids, DataType dtype) {
     if (!plan_.nodes[index].writes_codes) continue;
     const OperatorRule rule = settings_.rules.rule_for(node.op);
     Grid& result = group_grid(node.output);
-    if (rule.rule == ScaleRule::Fixed) {
+    if (rule.rule == ScaleRule::Fixed && dtype == DataType::QS16) {
+      result = {0x1p-15F, 0};  // such functions stay within -1..1, and 16-bit codes are symmetric
+    } else if (rule.rule == ScaleRule::Fixed) {
       result = {rule.fixed_scale, info(dtype).lowest_code + rule.fixed_zero_above_lowest};
     } else if (rule.rule == ScaleRule::AboveProduct) {
       constexpr float kClearlyAbove = 1.001F;  // far more than float32's rounding
@@ -182,7 +186,8 @@ Encodings::Grids Encodings::choose_grids(DataType dtype) {
     if (groups_[group].empty()) return;
     Range range = choose_group_range(groups_[group], dtype);
     for (const Member& member : groups_[group]) range = range.joined(least_ranges[member.tensor]);
-    grids[group] = grid_for(range, dtype);
+    const auto is_symmetric = [&](const Member& member) { return plan_.tensors[member.tensor].symmetric; };
+    grids[group] = grid_for(range, dtype, std::ranges::any_of(groups_[group], is_symmetric));
   });
   coarsen_for_filters(grids);
   for (Grid& group : grids) {

@@ -37,7 +37,7 @@ class Encodings {
   void form_groups();
   bool is_per_channel(TensorId tensor) const;
   Range choose_group_range(const std::vector<Member>& members, DataType dtype) const;
-  Grid grid_for(Range range, DataType dtype) const;
+  Grid grid_for(Range range, DataType dtype, bool symmetric = false) const;
   Grids choose_grids(DataType dtype);
   void coarsen_for_filters(Grids& grids) const;
   void obey_target(Grids& grids, DataType dtype);

@@ -67,15 +67,22 @@ void compute(Planner& planner, const Formula& formula, std::vector<View> views, 
         std::find_if(order.rbegin(), order.rend(), [&](int64_t axis) { return result.shape()[axis] > 1; });
     const int64_t axis = scaled ? *scaled : *last_long;
     order = with_innermost(order, axis);
-    for (View& view : std::span(views).first(views.size() - 1)) {
+    std::set<size_t> one_float_to_a_row;
+    for (size_t i = 0; i + 1 < views.size(); ++i) {
+      View& view = views[i];
       if (view.type.quant.per_channel() && view.type.quant.axis != axis) view = as_floats(planner, view);
-      if (!view.is_contiguous_along(axis)) view = with_contiguous_columns(planner, view, order);
+      if (view.is_contiguous_along(axis)) continue;
+      if (formula.combination && view.pitches[axis] == 0 && !view.type.quantized()) {
+        one_float_to_a_row.insert(i);
+      } else {
+        view = with_contiguous_columns(planner, view, order);
+      }
     }
     if (!result.is_contiguous_along(axis)) views.back() = planner.allocate(result.type, order);
     order.pop_back();
     LoopNest nest = loops_over(views, order);
     const LoopNest::Loop rows = nest.take_innermost();
-    blocking = Blocking{nest, rows, result.shape()[axis]};
+    blocking = Blocking{nest, rows, result.shape()[axis], one_float_to_a_row};
   }
   planner.add(formula_step(planner, formula, views, *blocking), views);
   if (views.back().address != result.address) copy(planner, views.back(), result);

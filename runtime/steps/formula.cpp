@@ -35,6 +35,15 @@ TensorType fill_table(const Function& function, const TensorType& source, std::v
   return indices;
 }
 
+// Each row is one value, repeated. It writes whole groups, so a little past the last row.
+void fill_rows(kernels::Input values, int64_t rows, int64_t columns, float* reals) {
+  constexpr int64_t kGroup = 16;
+  for (int64_t row = 0; row < rows; ++row, reals += columns) {
+    const float value = *reinterpret_cast<const float*>(values.data + row * values.pitch);
+    for (int64_t column = 0; column < columns; column += kGroup) std::fill_n(reals + column, kGroup, value);
+  }
+}
+
 Writer writer_for(const Planner& planner, const Formula& formula, const std::vector<View>& views,
                   int64_t columns) {
   const TensorType& result = views.back().type;
@@ -147,8 +156,12 @@ class FormulaStep {
   const float* read(size_t index, const Block& block, std::byte* workspace) const {
     const Operand& operand = operands_[index];
     const kernels::Input from = source(index, block);
-    if (operand.dense_floats) return reinterpret_cast<const float*>(from.data);
     auto* reals = reinterpret_cast<float*>(workspace + operand.reals);
+    if (blocking_.one_float_to_a_row.contains(index)) {
+      fill_rows(from, block.rows, blocking_.columns, reals);
+      return reals;
+    }
+    if (operand.dense_floats) return reinterpret_cast<const float*>(from.data);
     if (from.pitch != 0) {
       operand.reader.read(from, block.rows, reals);
     } else if (block.opens_task) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <optional>
+#include <set>
 #include <vector>
 
 #include "runtime/plan/planner.h"
@@ -28,6 +29,7 @@ struct Blocking {
   LoopNest outer;
   LoopNest::Loop rows;
   int64_t columns;
+  std::set<size_t> one_float_to_a_row;  // operands that repeat along the columns
 };
 
 // The views are the operands, and then the result.

@@ -2,8 +2,10 @@
 // island gives the same bytes on every path.
 #include <algorithm>
 #include <cmath>
+#include <cstring>
 #include <numeric>
 
+#include "runtime/functions.h"
 #include "runtime/steps/steps.h"
 
 namespace qport::runtime {
@@ -76,6 +78,43 @@ View reduce_lines(Planner& planner, const View& source, const std::vector<int64_
   return result;
 }
 
+// As in the reference, a NaN wins only in the first place.
+float largest_of(const float* values, int64_t count) {
+  using Four [[gnu::vector_size(4 * sizeof(float))]] = float;
+  Four most[] = {values[0] - Four{}, values[0] - Four{}, values[0] - Four{}, values[0] - Four{}};
+  int64_t at = 0;
+  while (at + 16 <= count) {
+#pragma GCC unroll 4
+    for (Four& chain : most) {
+      Four next;
+      std::memcpy(&next, values + at, sizeof next);
+      chain = at_least(chain, next);
+      at += 4;
+    }
+  }
+  const Four all = at_least(at_least(most[0], most[1]), at_least(most[2], most[3]));
+  float largest = at_least(at_least(all[0], all[1]), at_least(all[2], all[3]));
+  for (; at < count; ++at) largest = at_least(largest, values[at]);
+  return largest;
+}
+
+// The peaks of attention's rows, and other maxima of evenly spaced lines of floats, need no doubles.
+std::optional<View> maxima_of_rows(Planner& planner, const View& source, int64_t axis, const Shape& shape) {
+  const std::optional<int64_t> pitch = source.row_pitch(axis);
+  if (source.type.quantized() || !pitch || !source.is_contiguous_along(axis)) return std::nullopt;
+  const View result = planner.allocate({.shape = shape}, plain_order(shape.size()));
+  const int64_t length = source.shape()[axis];
+  const int64_t rows = element_count(shape);
+  const int64_t task_rows = ceil_div(kTaskValues, length);
+  const auto run = [=, from = source.address, to = result.address](int64_t task, std::byte*) {
+    for (int64_t row = task * task_rows; row < std::min((task + 1) * task_rows, rows); ++row)
+      reinterpret_cast<float*>(to.get())[row] =
+          largest_of(reinterpret_cast<const float*>(from.get() + row * *pitch), length);
+  };
+  planner.add({"LINES", ceil_div(rows, task_rows), 0, run}, {source, result});
+  return result;
+}
+
 double total(Line line) { return std::accumulate(line.begin(), line.end(), 0.0); }
 double mean(Line line) { return total(line) / static_cast<double>(line.size()); }
 double energy(Line line) { return std::inner_product(line.begin(), line.end(), line.begin(), 0.0); }
@@ -95,6 +134,10 @@ std::optional<View> plan_operator(Planner& planner, const Node& node, const Redu
   if (!on_real_values(graph, node)) return std::nullopt;
   const View source = planner.view(node.inputs[0]);
   const TensorType& result = graph.type(node.output);
+  if (op.kind == ReduceKind::Max && op.axes.size() == 1) {
+    if (const std::optional<View> maxima = maxima_of_rows(planner, source, op.axes[0], result.shape))
+      return deliver(planner, *maxima, node.output);
+  }
   const LineFunction reduce = [kind = op.kind](Line line) { line[0] = reduced(kind, line); };
   if (op.kind == ReduceKind::Mean && averages_codes(graph, node))
     return reduce_lines(planner, source, op.axes, result, reduce);

@@ -1,1 +1,1 @@
-qport_test(quantizer qport_quantizer qport_formats qport_runtime)
+qport_test(quantizer qport_quantizer qport_formats qport_passes qport_runtime)

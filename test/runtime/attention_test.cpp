@@ -108,6 +108,18 @@ TEST_CASE("softmax and normalization equal the reference at every length", "[ker
   });
 }
 
+TEST_CASE("rows that are divided by their peaks equal the reference", "[kernels]") {
+  for_seeds(30, [](Random& random) {
+    Graph graph;
+    Builder build(graph);
+    const TensorId x = build.input("x", {.shape = {2, random.integer(1, 30), random.integer(2, 300)}});
+    const TensorId peaks = build.add(Reduce{ReduceKind::Max, {2}}, {x});
+    const Encoding result = random_encoding(random, pick(random, {F32, QS8}), 2, 0);
+    build.output("y", build.add(Binary{BinaryKind::Div}, {x, peaks}, result));
+    check_against_reference(graph, random_inputs(random, graph), Match::Exactly);
+  });
+}
+
 TEST_CASE("an integer matrix product is the product of the real values") {
   for_seeds(20, [](Random& random) {
     const Graph graph = random_product(random, QS8, QU8, F32);
@@ -138,7 +150,7 @@ TEST_CASE("other matrix products are close to the reference", "[kernels]") {
   });
 }
 
-TEST_CASE("the deepest safe product is exact", "[kernels]") {
+TEST_CASE("the deepest safe product is exact, and a deeper one is refused", "[kernels]") {
   const auto product_of_depth = [](int64_t depth) {
     Graph graph;
     Builder build(graph);
@@ -154,6 +166,7 @@ TEST_CASE("the deepest safe product is exact", "[kernels]") {
   CHECK(reference::run(graph, inputs)[0].values<float>()[0] ==
         static_cast<float>(kSafeProductDepth * 255 * 255));
   check_against_reference(graph, inputs, Match::Exactly);
+  CHECK_THROWS_WITH(verify(product_of_depth(kSafeProductDepth + 1)), Catch::Contains("overflows 32 bits"));
 }
 
 }  // namespace qport::test

@@ -1,0 +1,41 @@
+#include "quantizer/reshaping/spreads.h"
+
+namespace qport::quantizer {
+namespace {
+
+Spread spread_of(const ChannelStatistics& channel) {
+  Spread spread = {channel.range.low, static_cast<float>(channel.mean()), channel.range.high};
+  if (channel.values == 0 || channel.nonzero() < channel.values) return spread;
+  const auto is_used = [](uint64_t count) { return count > 0; };
+  const auto empty_below = std::ranges::find_if(channel.bins, is_used) - channel.bins.begin();
+  const auto empty_above =
+      std::find_if(channel.bins.rbegin(), channel.bins.rend(), is_used) - channel.bins.rbegin();
+  const float bin_width = channel.range.width() / static_cast<float>(channel.bins.size());
+  spread.low += static_cast<float>(empty_below) * bin_width;
+  spread.high -= static_cast<float>(empty_above) * bin_width;
+  return spread;
+}
+
+}  // namespace
+
+std::vector<Spread> spreads_of(const Calibration& calibration, TensorId tensor) {
+  std::vector<Spread> spreads;
+  for (const ChannelId channel : calibration.channels.of(tensor))
+    spreads.push_back(spread_of(calibration.statistics[channel]));
+  return spreads;
+}
+
+void record_map(Origin& origin, int64_t axis, const passes::ChannelMap& map) {
+  const bool follows_another_axis = origin.axis != axis && !origin.is_unchanged();
+  if (follows_another_axis) origin = {};
+  if (origin.name.empty()) return;
+  origin.axis = axis;
+  origin.gains.resize(map.gains.size(), 1);
+  origin.offsets.resize(map.gains.size(), 0);
+  for (size_t c = 0; c < map.gains.size(); ++c) {
+    origin.offsets[c] += map.offsets[c] / origin.gains[c];
+    origin.gains[c] *= map.gains[c];
+  }
+}
+
+}  // namespace qport::quantizer
