@@ -14,6 +14,7 @@ struct Assembly {
     DataType filter_type;
     bool per_channel;
     bool paired_products;
+    bool refitted = false;
   };
 
   LayerWeights weights_of(const Graph& float_graph, const Layer& layer) const;

@@ -116,16 +116,13 @@ class Attempt {
         plan_(calibration.graph, settings, widening_),
         assembly_(assemble(calibration, plan_, settings)) {}
 
-  void tune(const UsedSamples& samples) {
-    refitted_layers_ = tune_layers(*calibration_, *settings_, samples, assembly_);
-  }
+  void tune(const UsedSamples& samples) { tune_layers(*calibration_, *settings_, samples, assembly_); }
 
   // Far quicker than tuning. Weights suit only the source codes that they were made for, so the other layers
   // keep their plain rounding.
   void reuse_tuning(const Attempt& tuned) {
     const Graph& theirs = tuned.assembly_.graph;
-    int reused = 0;
-    for (const Assembly::Layer& layer : assembly_.layers) {
+    for (Assembly::Layer& layer : assembly_.layers) {
       const auto twin =
           std::ranges::find(tuned.assembly_.layers, layer.float_node, &Assembly::Layer::float_node);
       if (twin == tuned.assembly_.layers.end() || twin->filter_type != layer.filter_type) continue;
@@ -134,13 +131,14 @@ class Attempt {
           assembly_.graph.type(assembly_.graph.nodes[layer.node].inputs[kSource]))
         continue;
       assembly_.set_weights(layer, {*theirs.constant(operands[kFilter]), *theirs.constant(operands[kBias])});
-      ++reused;
+      layer.refitted = twin->refitted;
     }
-    refitted_layers_ = std::min(reused, tuned.refitted_layers_);
   }
 
   QuantizeResult finish(const LimitCheck& limits_hold) const {
-    QuantizeResult result = {.graph = assembly_.graph, .refitted_layers = refitted_layers_};
+    QuantizeResult result = {.graph = assembly_.graph};
+    result.refitted_layers =
+        static_cast<int>(std::ranges::count(assembly_.layers, true, &Assembly::Layer::refitted));
     remove_dead_code(result.graph);
     verify(result.graph);
     describe_plan(calibration_->graph, plan_, widening_, result);
@@ -154,7 +152,6 @@ class Attempt {
   Widening widening_;
   Plan plan_;
   Assembly assembly_;
-  int refitted_layers_ = 0;
 };
 
 // Trials reuse the layers that are tuned already. Tuning afresh does better than that, so it is tried once at

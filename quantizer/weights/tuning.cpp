@@ -190,24 +190,23 @@ class LayerTuner {
 
 }  // namespace
 
-int tune_layers(const Calibration& calibration, const Settings& settings, const UsedSamples& samples,
-                Assembly& assembly) {
+void tune_layers(const Calibration& calibration, const Settings& settings, const UsedSamples& samples,
+                 Assembly& assembly) {
   const QuantizeOptions& options = settings.options;
-  if (options.fast || (!options.correct_bias && !options.refit)) return 0;
+  if (options.fast || (!options.correct_bias && !options.refit)) return;
   Subset subset = load_subset(calibration.graph, samples,
                               Frontier::peak_bytes(calibration.graph) + Frontier::peak_bytes(assembly.graph));
   const size_t count = subset.inputs.size();
   if (count == 0) {
     warn("no calibration sample has the model's own input size, so the layer-by-layer steps are skipped");
-    return 0;
+    return;
   }
   Frontier floats(calibration.graph, subset.inputs, samples.isa);
   Frontier integers(assembly.graph, subset.inputs, samples.isa);
   subset.inputs.clear();
 
-  int refitted_layers = 0;
   Progress progress("tuning layers", assembly.layers.size());
-  for (const Assembly::Layer& layer : assembly.layers) {
+  for (Assembly::Layer& layer : assembly.layers) {
     integers.advance_to(layer.node);
     floats.advance_to(layer.float_node);
     if (assembly.graph.type(assembly.graph.nodes[layer.node].output).elements() > 0) {
@@ -215,11 +214,10 @@ int tune_layers(const Calibration& calibration, const Settings& settings, const 
           LayerTuner(calibration, assembly, layer, floats, integers, count)
               .fit(subset.training, options.refit && count >= kFewestSamples, options);
       assembly.set_weights(layer, weights);
-      refitted_layers += refitted ? 1 : 0;
+      layer.refitted = refitted;
     }
     progress.advance();
   }
-  return refitted_layers;
 }
 
 }  // namespace qport::quantizer
