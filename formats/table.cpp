@@ -1,46 +1,27 @@
-#include <algorithm>
-
 #include "exporters/hiai/hiai.h"
 #include "exporters/litert/litert.h"
 #include "exporters/nnapi/nnapi.h"
 #include "exporters/onnx/onnx.h"
+#include "formats/converted.h"
 #include "formats/formats.h"
 #include "ir/file/qpm.h"
-#include "ir/shape_rules.h"
+#include "ir/size_record.h"
 #include "support/messages.h"
 
 namespace qport {
 namespace {
 
-// A converted graph has every size, but may take others.
-void apply_options(Graph& graph, const ImportOptions& options) {
-  require(options.outputs.empty() || options.outputs.size() == graph.outputs.size(),
-          "--outputs cuts only a source model; give it when converting or quantizing the source");
-  std::vector<Shape> shapes;
-  bool changed = false;
-  std::vector<InputShape> unused = options.input_shapes;
-  for (const Port& port : graph.inputs) {
-    auto given = std::ranges::find(unused, port.name, &InputShape::name);
-    if (given == unused.end()) given = std::ranges::find(unused, "", &InputShape::name);
-    shapes.push_back(given == unused.end() ? graph.shape(port.tensor) : given->shape);
-    changed |= shapes.back() != graph.shape(port.tensor);
-    if (given != unused.end()) unused.erase(given);
-  }
-  if (!unused.empty())
-    refuse("--input-shape {} {} is for none of its inputs", unused.front().name,
-           to_string(unused.front().shape));
-  if (!changed) return;
-  reshape_inputs(graph, shapes);
-  warn(
-      "this model was converted for another input size, and whatever its source computed from that size, "
-      "such as a pooling window, stays as it was; to be sure of the result, convert the source with this "
-      "--input-shape");
-}
-
 template <Graph (*Read)(const Path&)>
 Graph read_converted(const Path& path, const ImportOptions& options) {
   Graph graph = Read(path);
-  within(path.string(), [&] { apply_options(graph, options); });
+  within(path.string(), [&] { apply_to_converted(options, graph); });
+  return graph;
+}
+
+template <Graph (*Read)(const Path&)>
+Graph with_fixed_sizes(const Path& path) {
+  Graph graph = Read(path);
+  fix_input_sizes(graph, "an export has its sizes built in");
   return graph;
 }
 
@@ -73,10 +54,11 @@ std::span<const Format> all_formats() {
       {litert::kName, "a .tflite file", litert::kExtension, kConverted, litert::is_model_file,
        litert::read_model_file, litert::target()},
       {nnapi::kName, "an NNAPI export folder", "", kConverted, nnapi::is_export,
-       read_converted<nnapi::read_export>, nnapi::target()},
+       read_converted<with_fixed_sizes<nnapi::read_export>>, nnapi::target()},
       {hiai::kName, "a HiAI export folder", "", kConverted, hiai::is_export,
-       read_converted<hiai::read_export>, hiai::target()},
-      {hiai::kName, "an .om file", ".om", kConverted, hiai::is_om_file, read_converted<hiai::read_om_file>},
+       read_converted<with_fixed_sizes<hiai::read_export>>, hiai::target()},
+      {hiai::kName, "an .om file", ".om", kConverted, hiai::is_om_file,
+       read_converted<with_fixed_sizes<hiai::read_om_file>>},
       {"paddle", "a Paddle folder or file", "", kSource, looks_like_paddle, import_paddle},
       {onnx_export::kName, "an .onnx file", ".onnx", kSource, is_any_file, import_onnx,
        onnx_export::target()},

@@ -2,7 +2,6 @@
 
 #include "evaluation/running/read_back.h"
 #include "exporters/common/fit_quantized.h"
-#include "exporters/common/manifest.h"
 #include "exporters/common/origins.h"
 #include "formats/formats.h"
 #include "passes/rewrites/rewrites.h"
@@ -42,17 +41,6 @@ void require_same_level(const Graph& graph, std::optional<int> api_level) {
   require(!api_level || !graph.api_level || api_level == graph.api_level,
           "{}: quantized for API level {}; quantize the float model with --api-level {}",
           quantized_nodes(graph), graph.api_level.value_or(0), api_level.value_or(0));
-}
-
-// An app's own folder may well hold a main.c or a CMakeLists.txt.
-void require_nothing_lost(const Path& folder, const std::vector<std::string>& files) {
-  if (is_file(folder / kManifestFile)) return;
-  for (const std::string& file : files) {
-    std::error_code ignored;
-    require(!std::filesystem::exists(folder / file, ignored),
-            "{}: it would be replaced, and is not part of an earlier export; export to a folder of its own",
-            (folder / file).string());
-  }
 }
 
 // A float rewrite moves a value by its last bit, which the next integer layer may round into a whole step. An
@@ -127,7 +115,7 @@ ExportResult export_for_target(const Graph& graph, std::string_view target_name,
   }
   if (folder) {
     result.files.emplace_back(kOriginsFile);
-    require_nothing_lost(destination, result.files);
+    for (const std::string& file : result.files) require_replaceable(destination / file);
   }
 
   StagedOutput staged(destination);
@@ -143,14 +131,6 @@ ExportResult export_for_target(const Graph& graph, std::string_view target_name,
   }
   staged.commit();
   return result;
-}
-
-void check_output_file(const Path& output, const Path& input) {
-  std::error_code ignored;
-  require(!std::filesystem::equivalent(output, input, ignored),
-          "the output would replace {}; choose another name", input.string());
-  require(!is_folder(output), "cannot write {}: it is a folder; name a file", output.string());
-  const StagedOutput trial(output);
 }
 
 }  // namespace qport

@@ -3,10 +3,11 @@
 #include <algorithm>
 #include <chrono>
 
-#include "ir/shape_rules.h"
+#include "ir/job_limits.h"
 #include "ir/verifier.h"
 #include "runtime/kernels/kernel_sets.h"
 #include "runtime/plan/plan.h"
+#include "runtime/resizing.h"
 #include "support/messages.h"
 #include "support/parallel.h"
 #include "support/thread_pool.h"
@@ -57,6 +58,7 @@ std::vector<std::string> available_algorithms() { return {"gemm", "direct", "win
 Session::Session(Graph graph, const SessionOptions& options)
     : state_(new State{std::move(graph), resolve(options)}) {
   if (!options.verified) verify(state_->graph);
+  require_runnable(state_->graph);
   state_->plan = std::make_unique<runtime::Plan>(state_->graph, state_->options, state_->filters);
 }
 Session::Session(Session&&) noexcept = default;
@@ -116,7 +118,8 @@ std::vector<LayerProfile> Session::profile() {
 
 void Session::resize(std::span<const Shape> input_shapes) {
   Graph resized = graph();
-  reshape_inputs(resized, input_shapes);
+  resize_inputs(resized, input_shapes);
+  require_runnable(resized);
   state_->plan = std::make_unique<runtime::Plan>(resized, state_->options, state_->filters);
   state_->graph = std::move(resized);
 }

@@ -15,8 +15,9 @@ inline constexpr int64_t kMaxImagePixels = 250'000'000;
 inline constexpr int64_t kMaxWindowValue = 1 << 16;  // a stride, dilation, pad or pooling window
 
 // The work of a job, in multiply-accumulates or values visited.
-inline constexpr int64_t kMaxFoldingWork = int64_t{1} << 32;   // on a model's constants, while it is read
-inline constexpr int64_t kMaxFoldingBytes = int64_t{1} << 30;  // by which that may outgrow the weights
+inline constexpr int64_t kMaxFoldingWork = int64_t{1} << 29;   // on a model's constants, while it is read
+inline constexpr int64_t kMaxFoldingBytes = int64_t{1} << 28;  // of the constants that this makes
+inline constexpr int64_t kFoldingPerWeight = 64;               // more of each, for every weight in the file
 inline constexpr int64_t kMaxRunWork = int64_t{1} << 42;       // of one run
 inline constexpr int64_t kMaxRunBytes = int64_t{1} << 33;      // of the tensors that are alive together
 

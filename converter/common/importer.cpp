@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "ir/job_limits.h"
 #include "passes/passes.h"
 #include "runtime/reference/reference.h"
 #include "support/messages.h"
@@ -50,13 +51,39 @@ std::optional<Quantization> moved_quantization(const Quantization& old, const Ar
 }  // namespace
 
 Importer::Importer(Graph& graph, WeightReader read_weight)
-    : Builder(graph), read_weight_(std::move(read_weight)) {}
+    : Builder(graph), read_weight_(std::move(read_weight)), sizes_(graph) {}
+
+void Importer::set_name(const std::string& name) {
+  Builder::set_name(name);
+  sizes_.set_node(name);
+}
+
+TensorId Importer::weight(Array value, std::string name) {
+  budget_.credit_weight(value.type());
+  return Builder::constant(std::move(value), std::move(name));
+}
+
+TensorId Importer::constant(Array value, std::string name) {
+  budget_.spend_bytes(value.type());
+  return Builder::constant(std::move(value), std::move(name));
+}
+
+TensorType Importer::type(TensorId id) {
+  for (int64_t axis = 0; axis < rank(id); ++axis) sizes_.tie_axis(id, axis);
+  return peek(id);
+}
+
+int64_t Importer::size(TensorId id, int64_t axis) {
+  axis = normalize_axis(axis, rank(id));
+  sizes_.tie_axis(id, axis);
+  return graph().shape(id)[axis];
+}
 
 TensorId Importer::tensor(const std::string& name) {
   if (const auto found = names_.find(name); found != names_.end()) return found->second;
-  std::optional<Array> weight = read_weight_ ? read_weight_(name) : std::nullopt;
-  require(weight.has_value(), "the tensor '{}' is not an input, a weight or an earlier node's result", name);
-  return names_[name] = constant(std::move(*weight), name);
+  std::optional<Array> stored = read_weight_ ? read_weight_(name) : std::nullopt;
+  require(stored.has_value(), "the tensor '{}' is not an input, a weight or an earlier node's result", name);
+  return names_[name] = weight(std::move(*stored), name);
 }
 
 void Importer::define(const std::string& name, TensorId id) {
@@ -81,6 +108,12 @@ bool Importer::is_constant(TensorId id) {
 }
 
 std::optional<Array> Importer::value(TensorId id) {
+  fold();
+  sizes_.tie_value(id);
+  return folded_value(id);
+}
+
+std::optional<Array> Importer::peek_value(TensorId id) {
   fold();
   return folded_value(id);
 }
@@ -116,7 +149,7 @@ TensorId Importer::integers(const std::vector<int64_t>& values, DataType dtype) 
 
 bool Importer::follows_sizes(TensorId id) {
   fold();
-  return from_sizes_.contains(id);
+  return sizes_.follows_sizes(id);
 }
 
 void Importer::fold() {
@@ -137,13 +170,14 @@ bool Importer::try_fold(Node& node) {
     codes_[node.output] = node.inputs[0];
     return false;
   }
+  budget_.spend_work(work_of(graph(), node));
+  budget_.spend_bytes(peek(node.output));
   if (try_move_codes(node)) return false;
 
   std::vector<Array> operands;
-  for (const TensorId id : node.inputs) {
-    operands.push_back(*folded_value(id));
-    if (from_sizes_.contains(id)) from_sizes_.insert(node.output);
-  }
+  operands.reserve(node.inputs.size());
+  for (const TensorId id : node.inputs) operands.push_back(*folded_value(id));
+  sizes_.note_folded(node);
   graph().tensors[node.output].value = passes::folded(graph(), node, operands);
   return true;
 }

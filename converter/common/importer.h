@@ -5,9 +5,10 @@
 #include <optional>
 #include <string>
 #include <unordered_map>
-#include <unordered_set>
 #include <vector>
 
+#include "converter/common/folding_budget.h"
+#include "converter/common/size_recorder.h"
 #include "ir/builder.h"
 
 namespace qport {
@@ -17,12 +18,22 @@ namespace qport {
 //
 // A dequantized constant stays a Convert of its codes, even through a transpose or reshape, so that the
 // passes can give those codes to an integer layer. To every other operator it is just a constant.
+//
+// A lowering that reads a size, or a value that was computed from sizes, is taken to build it into the graph,
+// which then refuses any input size that would change it. What only checks or reports a shape peeks instead.
 class Importer : public Builder {
  public:
   // Gives the source's weight of that name, if there is one. It is asked once, at the first use.
   using WeightReader = std::function<std::optional<Array>(const std::string& name)>;
 
   Importer(Graph& graph, WeightReader read_weight);
+
+  void set_name(const std::string& name);
+  // A constant that the file holds, and one that is computed. The second kind is limited.
+  TensorId weight(Array value, std::string name = {});
+  TensorId constant(Array value, std::string name = {});
+  // Call it before making an array whose size the file does not bound.
+  void require_room_for(const TensorType& type) const { budget_.require_room_for(type); }
 
   // Refuses a name that nothing has defined.
   TensorId tensor(const std::string& name);
@@ -44,9 +55,19 @@ class Importer : public Builder {
   // A constant of rank 1.
   TensorId integers(const std::vector<int64_t>& values, DataType dtype = DataType::I64);
 
+  // These tie the graph to what they give.
+  TensorType type(TensorId id);
+  Shape shape(TensorId id) { return type(id).shape; }
+  int64_t size(TensorId id, int64_t axis);
+
+  // These do not.
+  TensorType peek(TensorId id) const { return graph().type(id); }
+  std::optional<Array> peek_value(TensorId id);
+  std::string shape_text(TensorId id) const { return to_string(graph().shape(id)); }
   // Whether a constant was computed from a tensor's sizes, and so would differ at another input size.
   bool follows_sizes(TensorId id);
-  void mark_as_sizes(TensorId id) { from_sizes_.insert(id); }
+  // For a lowering that can follow the sizes that it has peeked at.
+  SizeRecorder& sizes() { return sizes_; }
 
   int64_t rank(TensorId id) const { return static_cast<int64_t>(graph().shape(id).size()); }
   DataType dtype(TensorId id) const { return graph().type(id).dtype; }
@@ -72,7 +93,8 @@ class Importer : public Builder {
   std::unordered_map<std::string, TensorId> names_;
   std::unordered_map<TensorId, TensorId> codes_;  // of each dequantized constant
   std::unordered_map<TensorId, LooseCodes> loose_codes_;
-  std::unordered_set<TensorId> from_sizes_;
+  SizeRecorder sizes_;
+  FoldingBudget budget_;
   size_t settled_nodes_ = 0;
 };
 

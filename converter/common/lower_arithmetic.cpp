@@ -52,7 +52,7 @@ TensorId batch_norm(Importer& build, TensorId x, const ScaleAndShift& learned, T
   const TensorId scaled_mean = build.binary(BinaryKind::Mul, mean, scale);
   const TensorId shift = build.binary(BinaryKind::Sub, learned.shift.value_or(build.scalar(0)), scaled_mean);
 
-  const Shape shape = build.shape(x);
+  const Shape shape = build.peek(x).shape;
   if (shape.size() > 2 && build.shape(shift) == Shape(shape.begin() + 1, shape.end())) {
     return scale_and_shift(build, x, {scale, shift}, std::identity{});
   }
@@ -66,8 +66,8 @@ TensorId batch_norm(Importer& build, TensorId x, const ScaleAndShift& learned, T
 
 TensorId group_norm(Importer& build, TensorId x, const ScaleAndShift& learned, int64_t groups,
                     float epsilon) {
-  const Shape shape = build.shape(x);
-  require(shape.size() >= 2 && groups > 0 && shape[1] % groups == 0,
+  const Shape shape = build.peek(x).shape;
+  require(shape.size() >= 2 && groups > 0 && build.size(x, 1) % groups == 0,
           "{} groups do not divide the channels of {}", groups, to_string(shape));
   const Normalize normalize{.first_axis = 2, .epsilon = epsilon};
   TensorId y = 0;
@@ -75,7 +75,7 @@ TensorId group_norm(Importer& build, TensorId x, const ScaleAndShift& learned, i
     y = build.add(normalize, {x});
   } else {
     const TensorId grouped = build.add(Reshape{{Reshape::kCopy, groups, Reshape::kRemaining}}, {x});
-    y = reshape(build, build.add(normalize, {grouped}), shape);
+    y = reshape_like(build, build.add(normalize, {grouped}), x);
   }
   return scale_and_shift(build, y, learned, [&](TensorId values) {
     if (build.type(values).elements() == groups) {
@@ -87,7 +87,7 @@ TensorId group_norm(Importer& build, TensorId x, const ScaleAndShift& learned, i
 
 TensorId layer_norm(Importer& build, TensorId x, const ScaleAndShift& learned, int64_t first_axis,
                     float epsilon) {
-  const Shape shape = build.shape(x);
+  const Shape shape = build.peek(x).shape;
   first_axis = normalize_axis(first_axis, shape.size());
   const Shape normalized(shape.begin() + first_axis, shape.end());
   return scale_and_shift(build, build.add(Normalize{first_axis, epsilon}, {x}), learned,

@@ -59,7 +59,7 @@ Equation parse_equation(Importer& build, std::string equation, const std::vector
     const size_t rank = build.rank(operand);
     const size_t unnamed = rank - std::min(rank, written_out(written, 0).size());
     const Term& term = parsed.terms.emplace_back(Term{operand, written_out(written, unnamed)});
-    require(term.labels.size() == rank, "'{}' does not fit {}", written, to_string(build.shape(operand)));
+    require(term.labels.size() == rank, "'{}' does not fit {}", written, build.shape_text(operand));
     all_labels += term.labels;
     widest_ellipsis = std::max(widest_ellipsis, unnamed);
   }

@@ -35,7 +35,7 @@ TensorId counted_from_the_front(Importer& build, TensorId indices, int64_t size)
 
 // Adds to each position its own place along one of its axes, times the stride.
 TensorId plus_own_place(Importer& build, TensorId positions, int64_t axis, int64_t stride) {
-  const int64_t size = build.shape(positions)[axis];
+  const int64_t size = build.size(positions, axis);
   if (size == 1) return positions;
   std::vector<int64_t> offsets;
   for (int64_t place = 0; place < size; ++place) offsets.push_back(place * stride);

@@ -14,7 +14,7 @@ constexpr int64_t kHeightAxis = 2;
 TensorId as_feature_map(Importer& build, TensorId x) {
   require(build.rank(x) == 3 || build.rank(x) == 4,
           "an operand has the shape {}, but only 1-D and 2-D maps (rank 3 or 4) are supported",
-          to_string(build.shape(x)));
+          build.shape_text(x));
   return build.rank(x) == 3 ? unsqueeze(build, x, {kHeightAxis}) : x;
 }
 
@@ -28,8 +28,7 @@ TensorId add_layer(Importer& build, const Operator& op, TensorId source, TensorI
   const int64_t channels = build.shape(filter)[0];
   if (!bias) bias = build.constant(Array({.shape = {channels}}));
   require(build.type(*bias).elements() == channels,
-          "the bias has the shape {}, but the layer has {} channels", to_string(build.shape(*bias)),
-          channels);
+          "the bias has the shape {}, but the layer has {} channels", build.shape_text(*bias), channels);
   if (build.rank(*bias) != 1) bias = build.reshape(*bias, {channels});
   return build.add(op, {source, filter, *bias});
 }
@@ -69,7 +68,7 @@ TensorId correlation(Importer& build, const ConvBias& op, TensorId source, Tenso
 
 TensorId convolution(Importer& build, const ConvBias& op, TensorId source, TensorId filter, OptionalId bias) {
   require(build.rank(source) == build.rank(filter), "the source {} and the filter {} differ in rank",
-          to_string(build.shape(source)), to_string(build.shape(filter)));
+          build.shape_text(source), build.shape_text(filter));
   const TensorId map = as_feature_map(build, source);
   filter = as_feature_map(build, filter);
   const bool is_stored = build.is_constant(filter);
@@ -99,7 +98,7 @@ TensorId spatial(Importer& build, const Operator& op, TensorId source) {
 }
 
 TensorId swap_last_axes(Importer& build, TensorId x) {
-  require(build.rank(x) >= 2, "{} is not a matrix, so it cannot be transposed", to_string(build.shape(x)));
+  require(build.rank(x) >= 2, "{} is not a matrix, so it cannot be transposed", build.shape_text(x));
   std::vector<int64_t> order(build.rank(x));
   std::iota(order.begin(), order.end(), 0);
   std::swap(order[order.size() - 2], order.back());

@@ -19,7 +19,7 @@ TensorId stored_weights(Importer& build, TensorId id) {
 RecurrentResults recurrent(Importer& build, RecurrentCell cell, TensorId source,
                            const std::vector<RecurrentPass>& passes) {
   require(build.rank(source) == 3, "the input is {}, but must be [steps, batch, features]",
-          to_string(build.shape(source)));
+          build.shape_text(source));
   std::vector<TensorId> sequences;
   std::vector<TensorId> last_states;
   std::vector<TensorId> last_cells;
@@ -29,7 +29,7 @@ RecurrentResults recurrent(Importer& build, RecurrentCell cell, TensorId source,
     const auto or_zeros = [&](OptionalId given, Shape shape) {
       return given ? *given : build.constant(Array({.shape = std::move(shape)}));
     };
-    const Shape state = {build.shape(source)[1], sizes[1]};
+    const Shape state = {build.size(source, 1), sizes[1]};
     std::vector<TensorId> operands = {
         source, stored_weights(build, pass.source_filter), stored_weights(build, pass.state_filter),
         stored_weights(build, or_zeros(pass.biases, {2 * sizes[0]})), or_zeros(pass.first_state, state)};
@@ -49,15 +49,14 @@ RecurrentResults recurrent(Importer& build, RecurrentCell cell, TensorId source,
 
 void require_whole_sequences(Importer& build, TensorId source, OptionalId lengths) {
   if (!lengths) return;
-  const int64_t steps = build.shape(source)[normalize_axis(0, build.rank(source))];
+  const int64_t steps = build.size(source, 0);
   for (const int64_t length : build.known_integers(*lengths, "the sequences' lengths")) {
     if (length != steps) refuse("a sequence has the length {}, but must take all {} steps", length, steps);
   }
 }
 
 TensorId entry_at(Importer& build, TensorId x, int64_t index) {
-  require(build.rank(x) > 0 && index < build.shape(x)[0], "{} has no entry {}", to_string(build.shape(x)),
-          index);
+  require(build.rank(x) > 0 && index < build.size(x, 0), "{} has no entry {}", build.shape_text(x), index);
   return squeeze(build, build.slice(x, 0, index, index + 1), {0});
 }
 

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstring>
+#include <utility>
 
 #include "converter/common/lowerings.h"
 #include "ir/geometry.h"
@@ -24,8 +25,18 @@ Reshape reshape_rule(const Shape& from, Shape to, size_t copies) {
   return {std::move(to)};
 }
 
-TensorId reshape_from_axis(Importer& build, TensorId x, Shape shape, size_t first_changed) {
-  return build.add(reshape_rule(build.shape(x), std::move(shape), first_changed), {x});
+// Axis i of the result is made of the next merged[i] axes of x.
+TensorId regroup(Importer& build, TensorId x, const std::vector<int64_t>& merged, size_t first_changed) {
+  const Shape from = build.peek(x).shape;
+  std::span<const int64_t> left = from;
+  Shape to;
+  for (const int64_t count : merged) {
+    to.push_back(element_count(left.first(count)));
+    left = left.subspan(count);
+  }
+  const TensorId result = build.add(reshape_rule(from, to, first_changed), {x});
+  build.sizes().note_regrouped(result, merged);
+  return result;
 }
 
 std::vector<bool> mark_axes(const std::vector<int64_t>& axes, size_t rank) {
@@ -43,11 +54,13 @@ size_t first_marked(const std::vector<bool>& marked) {
 }
 
 template <class T>
-Array arithmetic_sequence(T start, T limit, T step, DataType dtype) {
+Array arithmetic_sequence(const Importer& build, T start, T limit, T step, DataType dtype) {
   require(step != 0, "the step of a range must not be 0");
   const double count = std::ceil((static_cast<double>(limit) - static_cast<double>(start)) / step);
   require(count <= kMaxTensorBytes, "a range of {} values is too long", count);
-  Array sequence({dtype, {static_cast<int64_t>(std::max(count, 0.0))}});
+  const TensorType type = {dtype, {static_cast<int64_t>(std::max(count, 0.0))}};
+  build.require_room_for(type);
+  Array sequence(type);
   T next = start;
   const std::span<T> values = sequence.mutable_values<T>();
   for (size_t index = 0; index < values.size(); ++index) {
@@ -60,48 +73,67 @@ Array arithmetic_sequence(T start, T limit, T step, DataType dtype) {
 }  // namespace
 
 TensorId reshape(Importer& build, TensorId x, const Shape& shape) {
-  return reshape_from_axis(build, x, shape, shape.size());
+  return build.add(reshape_rule(build.shape(x), shape, shape.size()), {x});
+}
+
+TensorId reshape_to(Importer& build, TensorId x, TensorId sizes, bool literal_zero) {
+  const bool followed = build.follows_sizes(sizes) && !build.is_constant(x);
+  Reshape op{followed ? build.peek_value(sizes)->to_integers() : build.known_integers(sizes, "the shape")};
+  op.literal_zero = literal_zero && std::ranges::count(op.shape, 0) > 0;
+  const Shape from = build.peek(x).shape;
+  if (!followed) {
+    return !op.literal_zero && op.shape == Shape(from.size(), Reshape::kCopy) ? x : build.add(op, {x});
+  }
+  const size_t common = op.literal_zero ? 0 : std::min(from.size(), op.shape.size());
+  for (size_t axis = 0; axis < common && op.shape[axis] == from[axis]; ++axis)
+    op.shape[axis] = Reshape::kCopy;
+  const TensorId result = build.add(op, {x});
+  build.sizes().note_followed(result, sizes);
+  return result;
+}
+
+TensorId reshape_like(Importer& build, TensorId x, TensorId model) {
+  return reshape_to(build, x, shape_of(build, model), /*literal_zero=*/true);
 }
 
 TensorId squeeze(Importer& build, TensorId x, const std::vector<int64_t>& axes) {
-  const Shape from = build.shape(x);
+  const Shape from = axes.empty() ? build.shape(x) : build.peek(x).shape;
   std::vector<bool> dropped = mark_axes(axes, from.size());
-  Shape to;
-  for (size_t axis = 0; axis < from.size(); ++axis) {
+  std::vector<int64_t> merged;
+  int64_t taken = 0;  // a dropped axis goes with the next one that stays
+  for (int64_t axis = 0; axis < std::ssize(from); ++axis) {
     if (axes.empty()) dropped[axis] = from[axis] == 1;
-    require(!dropped[axis] || from[axis] == 1, "axis {} of {} cannot be dropped, since its size is not 1",
-            axis, to_string(from));
-    if (!dropped[axis]) to.push_back(from[axis]);
+    require(!dropped[axis] || build.size(x, axis) == 1,
+            "axis {} of {} cannot be dropped, since its size is not 1", axis, to_string(from));
+    ++taken;
+    if (!dropped[axis]) merged.push_back(std::exchange(taken, 0));
   }
-  return reshape_from_axis(build, x, to, first_marked(dropped));
+  return regroup(build, x, merged, first_marked(dropped));
 }
 
 TensorId unsqueeze(Importer& build, TensorId x, const std::vector<int64_t>& axes) {
-  const Shape from = build.shape(x);
-  const std::vector<bool> added = mark_axes(axes, from.size() + axes.size());
-  Shape to;
-  auto next = from.begin();
-  for (const bool is_new : added) to.push_back(is_new ? 1 : *next++);
-  return reshape_from_axis(build, x, to, first_marked(added));
+  const std::vector<bool> added = mark_axes(axes, build.rank(x) + axes.size());
+  std::vector<int64_t> merged;
+  merged.reserve(added.size());
+  for (const bool is_new : added) merged.push_back(is_new ? 0 : 1);
+  return regroup(build, x, merged, first_marked(added));
 }
 
 TensorId merge_axes(Importer& build, TensorId x, int64_t first, int64_t last) {
-  Shape shape = build.shape(x);
-  if (shape.empty()) return build.reshape(x, {1});
-  first = normalize_axis(first, shape.size());
-  last = normalize_axis(last, shape.size());
+  const int64_t rank = build.rank(x);
+  if (rank == 0) return build.reshape(x, {1});
+  first = normalize_axis(first, rank);
+  last = normalize_axis(last, rank);
   require(first <= last, "the first axis to merge, {}, comes after the last, {}", first, last);
-  shape[first] = element_count(std::span(shape).subspan(first, last - first + 1));
-  shape.erase(shape.begin() + first + 1, shape.begin() + last + 1);
-  return reshape_from_axis(build, x, shape, first);
+  std::vector<int64_t> merged(rank - (last - first), 1);
+  merged[first] = last - first + 1;
+  return regroup(build, x, merged, first);
 }
 
 TensorId flatten(Importer& build, TensorId x, int64_t axis) {
-  const Shape shape = build.shape(x);
-  if (axis != std::ssize(shape)) axis = normalize_axis(axis, shape.size());
-  const std::span sizes(shape);
-  const Shape matrix = {element_count(sizes.first(axis)), element_count(sizes.subspan(axis))};
-  return reshape_from_axis(build, x, matrix, axis == 1 ? 1 : 0);
+  const int64_t rank = build.rank(x);
+  if (axis != rank) axis = normalize_axis(axis, rank);
+  return regroup(build, x, {axis, rank - axis}, axis == 1 ? 1 : 0);
 }
 
 TensorId expand(Importer& build, TensorId x, const Shape& shape) {
@@ -116,7 +148,7 @@ TensorId expand(Importer& build, TensorId x, const Shape& shape) {
 
 std::vector<TensorId> split(Importer& build, TensorId x, int64_t axis, const std::vector<int64_t>& sizes) {
   axis = normalize_axis(axis, build.rank(x));
-  const int64_t length = build.shape(x)[axis];
+  const int64_t length = build.size(x, axis);
   std::vector<TensorId> parts;
   int64_t start = 0;
   for (const int64_t size : sizes) {
@@ -130,15 +162,17 @@ std::vector<TensorId> split(Importer& build, TensorId x, int64_t axis, const std
 }
 
 TensorId shape_of(Importer& build, TensorId x, DataType dtype) {
-  const TensorId sizes = build.integers(build.shape(x), dtype);
-  build.mark_as_sizes(sizes);
+  const TensorId sizes = build.integers(build.peek(x).shape, dtype);
+  if (!build.is_constant(x)) build.sizes().note_sizes(sizes, x);
   return sizes;
 }
 
 TensorId filled(Importer& build, const Shape& shape, const Array& value) {
   require(value.elements() == 1, "the value to fill with has {} elements, but must have one",
           value.elements());
-  Array result({value.dtype(), shape, value.type().quant});
+  const TensorType type = {value.dtype(), shape, value.type().quant};
+  build.require_room_for(type);
+  Array result(type);
   const std::span<const std::byte> element = value.bytes();
   const std::span<std::byte> bytes = result.mutable_bytes();
   for (size_t at = 0; at < bytes.size(); at += element.size()) {
@@ -156,7 +190,7 @@ TensorId range(Importer& build, TensorId start, TensorId limit, TensorId step) {
     require(ends.back().elements() == 1, "a range's start, limit and step must be single values");
   }
   const auto sequence = [&]<class T>(T) {
-    return arithmetic_sequence(ends[0].values<T>()[0], ends[1].values<T>()[0], ends[2].values<T>()[0],
+    return arithmetic_sequence(build, ends[0].values<T>()[0], ends[1].values<T>()[0], ends[2].values<T>()[0],
                                widest);
   };
   return cast(build, build.constant(widest == DataType::F32 ? sequence(float{}) : sequence(int64_t{})),

@@ -106,6 +106,9 @@ TensorId layer_norm(Importer& build, TensorId x, const ScaleAndShift& learned, i
 
 // Reshapes to literal sizes, keeping as rules the leading ones that stay as they are.
 TensorId reshape(Importer& build, TensorId x, const Shape& shape);
+// To the sizes in a tensor, which the graph follows to other input sizes if they were computed from sizes.
+TensorId reshape_to(Importer& build, TensorId x, TensorId sizes, bool literal_zero = false);
+TensorId reshape_like(Importer& build, TensorId x, TensorId model);
 // With no axes, drops every axis of size 1.
 TensorId squeeze(Importer& build, TensorId x, const std::vector<int64_t>& axes);
 // The axes are positions in the result.

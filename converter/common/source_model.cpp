@@ -41,10 +41,16 @@ std::string to_string(const DeclaredShape& shape) {
 
 // The declared shape with its open sizes taken from a sample. The batch stays 1.
 std::optional<Shape> completed_shape(const SourceInput& input, Shape sample) {
+  if (input.shape && input.shape->size() == sample.size() + 1 && !sample.empty()) {
+    sample.insert(sample.begin(), 1);  // one sample without its batch axis, or many without their one channel
+    if (input.shape->at(1) == 1) sample[1] = 1;
+  }
   if (sample.empty() || (input.shape && input.shape->size() != sample.size())) return std::nullopt;
   sample[0] = 1;
   for (size_t axis = 0; input.shape && axis < sample.size(); ++axis) {
-    sample[axis] = (*input.shape)[axis].value_or(sample[axis]);
+    const int64_t declared = (*input.shape)[axis].value_or(sample[axis]);
+    if (axis > 0 && declared != sample[axis]) return std::nullopt;
+    sample[axis] = declared;
   }
   return sample;
 }
@@ -74,7 +80,9 @@ std::map<std::string, Shape> shapes_by_input(const SourceModel& model, const Imp
   for (const SourceInput& input : model.inputs) {
     const std::optional<Size2> size = model.shipped.picture_size;
     if (!size || !input.shape || input.shape->size() != 4 || !input.shape->at(1)) continue;
-    shapes.emplace(input.name, *completed_shape(input, {1, 1, size->height, size->width}));
+    const DeclaredShape& declared = *input.shape;
+    shapes.emplace(input.name, Shape{declared[0].value_or(1), *declared[1],
+                                     declared[2].value_or(size->height), declared[3].value_or(size->width)});
   }
   return shapes;
 }
@@ -180,6 +188,8 @@ class Conversion {
     for (const std::string& name : names) build_.output(name, build_.tensor(name));
   }
 
+  SizeRecord size_record() { return build_.sizes().record(); }
+
  private:
   bool try_lower(const SourceNode& node) {
     try {
@@ -239,7 +249,7 @@ class Conversion {
   std::map<std::string, std::vector<std::string>> unsupported_;  // nodes by operator
 };
 
-Graph lower_model(const SourceModel& model, const ImportOptions& options) {
+std::pair<Graph, SizeRecord> lower_model(const SourceModel& model, const ImportOptions& options) {
   const bool cut = !options.outputs.empty();
   const std::vector<std::string>& outputs = cut ? options.outputs : model.outputs;
   require(!outputs.empty(), "the model has no outputs; name some with --outputs");
@@ -256,7 +266,8 @@ Graph lower_model(const SourceModel& model, const ImportOptions& options) {
   }
   for (const SourceNode* node : needed.nodes) conversion.add_node(*node);
   conversion.add_outputs(outputs);
-  return graph;
+  SizeRecord record = conversion.size_record();
+  return {std::move(graph), std::move(record)};
 }
 
 }  // namespace
@@ -264,14 +275,15 @@ Graph lower_model(const SourceModel& model, const ImportOptions& options) {
 Graph import_model(const SourceModel& model, const ImportOptions& options) {
   require(model.nodes.size() <= kMaxNodes, "the model has {} nodes, and the limit is {}", model.nodes.size(),
           kMaxNodes);
-  Graph graph = lower_model(model, options);
+  auto [graph, size_record] = lower_model(model, options);
   remove_dead_code(graph);
   passes::make_layers_integer(graph);
   passes::simplify(graph);
+  attach_size_record(std::move(size_record), graph);
 #ifdef __GLIBC__
   malloc_trim(0);  // glibc would hold on to the replaced weights, as much again as the model
 #endif
-  return graph;
+  return std::move(graph);
 }
 
 }  // namespace qport

@@ -1,9 +1,11 @@
+#include <algorithm>
 #include <queue>
 #include <unordered_map>
 #include <unordered_set>
 
 #include "converter/converter.h"
 #include "converter/onnx/dynamic_quantization.h"
+#include "converter/onnx/element_types.h"
 #include "converter/onnx/model.h"
 #include "converter/onnx/operators.h"
 #include "support/messages.h"
@@ -77,6 +79,21 @@ void refuse_blocked_layout(Importer& /*build*/) {
       "ORT_ENABLE_EXTENDED instead of ORT_ENABLE_ALL");
 }
 
+ShippedSettings shipped_settings(const onnx_import::Model& model) {
+  ShippedSettings settings = settings_in_properties(model.properties);
+  const auto takes_bytes = [&](const SourceInput& input) {
+    const auto type = model.narrow_types.find(input.name);
+    return type != model.narrow_types.end() &&
+           onnx_import::element_type(type->second).stored == StoredType::U8 && input.shape &&
+           input.shape->size() == 4;
+  };
+  if (settings.preprocessing == Preprocessing{} && std::ranges::any_of(model.inputs, takes_bytes)) {
+    settings.preprocessing = {.mean = {0}, .deviation = {1}};
+    settings.metadata.preprocessing_source = "the uint8 input";
+  }
+  return settings;
+}
+
 SourceModel source_model(onnx_import::Model& model) {
   std::vector<SourceNode> nodes;
   for (NodeRecord& record : model.graph.nodes) {
@@ -94,7 +111,7 @@ SourceModel source_model(onnx_import::Model& model) {
     return weight ? std::optional(weight.mapped()()) : std::nullopt;
   };
   return {model.name,          model.inputs, in_running_order(std::move(nodes)),
-          model.graph.outputs, read_weight,  settings_in_properties(model.properties)};
+          model.graph.outputs, read_weight,  shipped_settings(model)};
 }
 
 }  // namespace
@@ -110,6 +127,7 @@ Graph import_onnx(const Path& file, const ImportOptions& options) {
           "which 'qport quantize' can calibrate",
           file.string());
     }
+    onnx_import::widen_narrow_arithmetic(model);
     return import_model(source_model(model), options);
   });
 }

@@ -166,10 +166,13 @@ Model read_parsed(onnx::ModelProto proto, const Path& file) {
   Model model{.name = file.stem().string(), .graph = reader.graph(graph)};
   for (onnx::TensorProto& weight : *graph.mutable_initializer()) {
     const std::string name = weight.name();
+    if (is_narrow_integer(weight.data_type())) model.narrow_types[name] = weight.data_type();
     model.weights[name] = reader.tensor(weight);
   }
   for (const onnx::ValueInfoProto& port : graph.input()) {
     if (model.weights.contains(port.name())) continue;
+    const int64_t type = port.type().tensor_type().elem_type();
+    if (is_narrow_integer(type)) model.narrow_types[port.name()] = type;
     model.inputs.push_back(within(text("input '{}'", port.name()), [&] { return read_input(port); }));
   }
   for (onnx::FunctionProto& function : *proto.mutable_functions()) {

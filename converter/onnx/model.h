@@ -60,9 +60,15 @@ struct Model {
   std::map<std::string, StoredTensor> weights;
   LocalFunctions functions;
   std::map<std::string, std::string> properties;  // its metadata
+  std::map<std::string, int64_t> narrow_types;    // of the inputs and weights that are narrow integers
 };
 
 Model read_model(const Path& file);
+
+// Whether ONNX's number for an element type is that of an integer of 8 or 16 bits.
+bool is_narrow_integer(int64_t element_type);
+// Puts casts around arithmetic on those, so that it truncates and wraps around as theirs does.
+void widen_narrow_arithmetic(Model& model);
 
 // Replaces every call of a local function by the function's nodes.
 void inline_functions(Body& body, const LocalFunctions& functions);

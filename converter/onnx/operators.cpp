@@ -21,12 +21,13 @@ const std::map<std::string_view, OperatorEntry>& operator_table() {
 // The encoding of all operands that are codes, if the first operand is such and there is just one.
 // Constants are bare codes, which take any encoding.
 std::optional<Encoding> shared_encoding(OnnxNode& node) {
-  const TensorType first = node.build.type(node.input());
+  const TensorType first = node.build.peek(node.input());
   if (!first.quantized() || first.quant.per_channel()) return std::nullopt;
   for (const lower::OptionalId& operand : node.operands) {
     if (!operand || !is_quantized(node.build.dtype(*operand))) continue;
-    const TensorType type = node.build.type(*operand);
-    const bool fits = node.build.value(*operand) ? type.dtype == first.dtype : same_encoding(type, first);
+    const TensorType type = node.build.peek(*operand);
+    const bool fits =
+        node.build.is_constant(*operand) ? type.dtype == first.dtype : same_encoding(type, first);
     if (!fits) return std::nullopt;
   }
   return encoding_of(first);

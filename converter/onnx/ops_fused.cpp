@@ -97,7 +97,7 @@ TensorId packed_attention(OnnxNode& node) {
   require(!node.optional_input(3) && !node.optional_input(4), "a mask or a cache is not supported");
   const TensorId packed = plus_operand(node, lower::matmul(build, node.input(), node.input(1)), 2);
   const Integers sizes =
-      node.find<Integers>("qkv_hidden_sizes").value_or(Integers(3, build.shape(packed).back() / 3));
+      node.find<Integers>("qkv_hidden_sizes").value_or(Integers(3, build.size(packed, -1) / 3));
   require(sizes.size() == 3, "qkv_hidden_sizes={} must have three values", to_string(sizes));
 
   const Reshape by_head{

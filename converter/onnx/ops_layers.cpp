@@ -19,7 +19,7 @@ Integers axes_from(int64_t first, int64_t rank) {
 }
 
 size_t spatial_axes(OnnxNode& node) {
-  const Shape shape = node.build.shape(node.input());
+  const Shape shape = node.build.peek(node.input()).shape;
   require(shape.size() == 3 || shape.size() == 4, "the input is {}, but only 1-D and 2-D maps are supported",
           to_string(shape));
   return shape.size() - 2;
@@ -97,7 +97,9 @@ void fit_output_size(Deconv& op, Size2 input, Size2 kernel, Size2 wanted) {
 
 TensorId conv_transpose(OnnxNode& node) {
   const Size2 kernel = filter_size(node);
-  const Shape shape = node.build.shape(node.input());
+  // The pads that SAME gives are the same at every size.
+  const bool sized = node.find<Integers>("output_shape").has_value();
+  const Shape shape = sized ? node.build.shape(node.input()) : node.build.peek(node.input()).shape;
   const Size2 input = map_size(shape);
   Deconv op{read_window(node), node.integer("group", 1), window_pair(node, "output_padding", 0)};
   if (std::optional<Integers> sizes = node.find<Integers>("output_shape")) {
@@ -119,7 +121,7 @@ TensorId gemm(OnnxNode& node) {
   };
   const TensorId a = transposed_if(node.flag("transA"), node.input(0));
   const TensorId b = node.input(1);
-  require(build.rank(b) == 2, "input 1 is {}, but must be a matrix", to_string(build.shape(b)));
+  require(build.rank(b) == 2, "input 1 is {}, but must be a matrix", build.shape_text(b));
   const bool rows_are_outputs = node.flag("transB");
   const float alpha = node.real("alpha", 1);
   const float beta = node.real("beta", 1);
@@ -177,13 +179,14 @@ TensorId attention(OnnxNode& node) {
   for (size_t index = 4; index < node.operands.size(); ++index) {
     require(!node.operands[index], "a cache of keys and values is not supported");
   }
-  const Shape query = build.shape(node.input(0));
+  const Shape query = build.peek(node.input(0)).shape;
   require(query.size() == 4, "the query is {}, but must have an axis for the heads", to_string(query));
   node.expect("q_num_heads", query[1]);
   node.expect("kv_num_heads", query[1]);
 
   TensorId scores = build.add(MatMul{}, {node.input(0), lower::swap_last_axes(build, node.input(1))});
-  scores = lower::affine(build, scores, node.real("scale", 1 / std::sqrt(static_cast<float>(query[3]))), 0);
+  scores = lower::affine(
+      build, scores, node.real("scale", 1 / std::sqrt(static_cast<float>(build.size(node.input(0), 3)))), 0);
   lower::OptionalId row_factors;
   if (node.optional_input(3)) {
     const AttentionMask mask = attention_mask(build, node.input(3));
@@ -260,7 +263,7 @@ TensorId batch_norm(OnnxNode& node) {
 }
 
 TensorId instance_norm(OnnxNode& node) {
-  const int64_t channels = node.build.shape(node.input())[normalize_axis(1, node.build.rank(node.input()))];
+  const int64_t channels = node.build.size(node.input(), 1);
   return lower::group_norm(node.build, node.input(), learned(node), channels,
                            node.real("epsilon", kDefaultEpsilon));
 }

@@ -203,11 +203,16 @@ TensorId arg_min(OnnxNode& node) {
 template <bool kLogarithm>
 TensorId softmax(OnnxNode& node) {
   Importer& build = node.build;
-  const Shape shape = build.shape(node.input());
   const bool merges_axes = node.integer("opset", node.opset()) < 13;  // QLinearSoftmax names its own
   const Softmax op{node.axis(merges_axes ? 1 : -1), kLogarithm};
-  if (!merges_axes || split_at(shape, op.axis).inner == 1) return build.add(op, {node.input()});
-  return lower::reshape(build, build.add(op, {lower::merge_axes(build, node.input(), op.axis, -1)}), shape);
+  if (merges_axes && split_at(build.peek(node.input()).shape, op.axis).inner != 1) {
+    const TensorId merged = lower::merge_axes(build, node.input(), op.axis, -1);
+    return lower::reshape_like(build, build.add(op, {merged}), node.input());
+  }
+  for (int64_t axis = op.axis + 1; merges_axes && axis < build.rank(node.input()); ++axis) {
+    build.sizes().tie_axis(node.input(), axis);
+  }
+  return build.add(op, {node.input()});
 }
 
 constexpr OperatorEntry kMathOperators[] = {

@@ -21,18 +21,9 @@ Integers required_integers(OnnxNode& node, size_t index, std::string_view name) 
 }
 
 TensorId reshape(OnnxNode& node) {
-  Importer& build = node.build;
-  Reshape op{required_integers(node, 1, "shape")};
-  op.literal_zero = node.flag("allowzero") && std::ranges::count(op.shape, 0) > 0;
-  if (!op.literal_zero && op.shape == Shape(build.rank(node.input()), Reshape::kCopy)) return node.input();
-  const bool computed = node.optional_input(1) && build.follows_sizes(node.input(1));
-  if (computed && !op.literal_zero) {
-    const Shape from = build.shape(node.input());
-    const size_t common = std::min(from.size(), op.shape.size());
-    for (size_t axis = 0; axis < common && op.shape[axis] == from[axis]; ++axis)
-      op.shape[axis] = Reshape::kCopy;
-  }
-  return build.add(op, {node.input()});
+  const lower::OptionalId given = node.optional_input(1);
+  const TensorId sizes = given ? *given : node.build.integers(node.required<Integers>("shape"));
+  return lower::reshape_to(node.build, node.input(), sizes, node.flag("allowzero"));
 }
 
 TensorId flatten(OnnxNode& node) { return lower::flatten(node.build, node.input(), node.integer("axis", 1)); }
@@ -59,7 +50,7 @@ TensorId split(OnnxNode& node) {
   node.expect("num_outputs", parts);
   Integers sizes = node.integers_from(1, "split").value_or(Integers{});
   if (sizes.empty()) {
-    int64_t left = node.build.shape(node.input())[axis];
+    int64_t left = node.build.size(node.input(), axis);
     const int64_t size = ceil_div(left, parts);
     for (int64_t part = 0; part < parts; ++part) {
       sizes.push_back(std::min(size, left));
@@ -73,11 +64,10 @@ TensorId split(OnnxNode& node) {
 }
 
 TensorId slice(OnnxNode& node) {
-  const Shape shape = node.build.shape(node.input());
   Slice op{.starts = required_integers(node, 1, "starts"), .ends = required_integers(node, 2, "ends")};
   op.axes = node.integers_from(3, "axes").value_or(counting_to(op.starts.size()));
   op.steps = node.integers_from(4, "steps").value_or(Integers(op.starts.size(), 1));
-  for (int64_t& axis : op.axes) axis = normalize_axis(axis, shape.size());
+  for (int64_t& axis : op.axes) axis = normalize_axis(axis, node.build.rank(node.input()));
   return node.build.add(op, {node.input()});
 }
 
@@ -106,7 +96,7 @@ TensorId pad(OnnxNode& node) {
 TensorId gather(OnnxNode& node) {
   Importer& build = node.build;
   const int64_t axis = node.axis(0);
-  const int64_t size = build.shape(node.input())[axis];
+  const int64_t size = build.peek(node.input()).shape[axis];
   const std::optional<Array> indices = build.value(node.input(1));
   const Integers values = indices ? indices->to_integers() : Integers{};
   for (const int64_t index : values) lower::cell_at(index, size);
@@ -130,7 +120,7 @@ Selection selected_by_tuples(Importer& build, TensorId data, TensorId indices) {
   const int64_t depth = shape.back();
   shape.pop_back();
   shape.insert(shape.end(), from.begin() + depth, from.end());
-  check_type({DataType::I64, shape});
+  build.require_room_for({DataType::I64, shape});
 
   const Integers tuples = build.known_integers(indices, "the indices");
   const Shape strides = row_major_strides(from);
@@ -171,8 +161,9 @@ TensorId scatter_nd(OnnxNode& node) {
   node.choice<bool>("reduction", {{"none", true}});
   const Selection replaced = selected_by_tuples(build, node.input(0), node.input(1));
   require(build.shape(node.input(2)) == replaced.shape, "the updates are {}, but the indices select {}",
-          to_string(build.shape(node.input(2))), to_string(replaced.shape));
+          build.shape_text(node.input(2)), to_string(replaced.shape));
   const TensorType data = build.type(node.input(0));
+  build.require_room_for({DataType::I64, data.shape});
   Selection result{counting_to(data.elements()), data.shape};
   int64_t update = data.elements();
   for (const int64_t position : replaced.positions) result.positions[position] = update++;

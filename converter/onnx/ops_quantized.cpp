@@ -28,8 +28,8 @@ Encoding read_encoding(Importer& build, TensorId x, const Parameters& parameters
   const bool per_channel = steps.size() > 1 || given.size() > 1;
   const int64_t axis = per_channel ? normalize_axis(parameters.axis, build.rank(x)) : 0;
   for (const int64_t count : {std::ssize(steps), std::ssize(given)}) {
-    require(count == 1 || (per_channel && count == build.shape(x)[axis]),
-            "it has {} scales or zero points for axis {} of {}", count, axis, to_string(build.shape(x)));
+    require(count == 1 || (per_channel && count == build.size(x, axis)),
+            "it has {} scales or zero points for axis {} of {}", count, axis, build.shape_text(x));
   }
   return lower::linear_encoding(dtype, steps, {given.begin(), given.end()}, axis);
 }
@@ -39,7 +39,7 @@ TensorId channel_values(Importer& build, TensorId x, const Quantization& quant,
                         const std::function<float(int64_t)>& value) {
   if (!quant.per_channel()) return build.scalar(value(0));
   std::vector<float> values;
-  for (int64_t channel = 0; channel < build.shape(x)[quant.axis]; ++channel) values.push_back(value(channel));
+  for (int64_t channel = 0; channel < build.size(x, quant.axis); ++channel) values.push_back(value(channel));
   return lower::along_axis(build, build.constant(Array::floats({std::ssize(values)}, values)), quant.axis,
                            build.rank(x));
 }
@@ -55,7 +55,7 @@ TensorId zero_points_of(Importer& build, TensorId x, const Quantization& quant) 
 
 // Reads codes under another quantization than the one that made them.
 TensorId reinterpret(Importer& build, TensorId codes, const Quantization& wanted) {
-  const Quantization own = build.type(codes).quant;
+  const Quantization own = build.peek(codes).quant;
   const TensorId real = build.convert(codes, {});
   if (own == wanted) return real;
   const TensorId steps = steps_of(build, codes, wanted);
@@ -80,7 +80,7 @@ TensorId dequantize_numbers(Importer& build, TensorId numbers, const Parameters&
 }
 
 TensorId dequantized(Importer& build, TensorId x, const Parameters& parameters) {
-  const TensorType type = build.type(x);
+  const TensorType type = build.peek(x);
   const std::optional<Array> stored = build.value(x);
   if (stored && (type.quantized() || type.dtype == DataType::I32)) {
     const DataType dtype = type.quantized() ? type.dtype : DataType::QS32;
@@ -215,7 +215,7 @@ constexpr OperatorEntry kQuantizedOperators[] = {
 std::span<const OperatorEntry> quantized_operators() { return kQuantizedOperators; }
 
 TensorId codes_as_numbers(Importer& build, TensorId codes) {
-  const TensorType type = build.type(codes);
+  const TensorType type = build.peek(codes);
   const bool is_bare_constant = build.value(codes) && type.quant.scale == 1 && !type.quant.per_channel();
   if (is_bare_constant && type.dtype == DataType::QS16) return build.convert(codes, {});
   require(type.dtype != DataType::QS16, "arithmetic on 16-bit codes is not supported; dequantize them first");

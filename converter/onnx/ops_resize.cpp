@@ -34,7 +34,7 @@ struct Interpolation {
 // Resizes whichever two axes change, so that a channels-last map works too.
 TensorId resize_map(Importer& build, TensorId x, const Interpolation& method, const Target& target) {
   Resize op = method.op;
-  const Shape shape = build.shape(x);
+  const Shape shape = build.peek(x).shape;
   const auto changes = [&](size_t axis) {
     return target.sizes ? (*target.sizes)[axis] != shape[axis] : target.factors[axis] != 1;
   };
@@ -57,7 +57,7 @@ TensorId resize_map(Importer& build, TensorId x, const Interpolation& method, co
 TensorId resize_axes(Importer& build, TensorId x, const Interpolation& method, Target target) {
   const int64_t rank = build.rank(x);
   if (rank == 4) return resize_map(build, x, method, target);
-  require(rank == 2 || rank == 3, "the input is {}, but must have rank 2, 3 or 4", to_string(build.shape(x)));
+  require(rank == 2 || rank == 3, "the input is {}, but must have rank 2, 3 or 4", build.shape_text(x));
   const Integers added = rank == 2 ? Integers{0, 1} : Integers{2};
   for (const int64_t axis : added) {
     target.factors.insert(target.factors.begin() + axis, 1);
@@ -132,7 +132,7 @@ TensorId resize(OnnxNode& node) {
   if (node.opset() < 11) return upsample(node);
   Importer& build = node.build;
   const Interpolation method = read_interpolation(node);
-  const Shape shape = build.shape(node.input());
+  const Shape shape = build.peek(node.input()).shape;
   std::vector<float> factors(shape.size(), 1);
   const lower::OptionalId given_sizes = node.optional_input(3);
   if (!given_sizes || build.type(*given_sizes).elements() == 0) {
@@ -140,11 +140,25 @@ TensorId resize(OnnxNode& node) {
     return resize_axes(build, node.input(), method, {factors});
   }
 
-  // Sizes that were computed from other sizes are kept as whole factors, which hold at any input size.
-  const Shape sizes = for_all_axes(node, build.known_integers(*given_sizes, "the sizes"), shape);
-  const std::optional<Target> whole =
-      build.follows_sizes(*given_sizes) ? as_whole_factors(shape, sizes) : std::nullopt;
-  return resize_axes(build, node.input(), method, whole.value_or(Target{factors, sizes}));
+  // Sizes that were computed from other sizes are kept as whole factors where they can be.
+  const bool computed = build.follows_sizes(*given_sizes);
+  const Shape sizes = for_all_axes(node,
+                                   computed ? build.peek_value(*given_sizes)->to_integers()
+                                            : build.known_integers(*given_sizes, "the sizes"),
+                                   shape);
+  const std::optional<Target> whole = computed ? as_whole_factors(shape, sizes) : std::nullopt;
+  const TensorId result = resize_axes(build, node.input(), method, whole.value_or(Target{factors, sizes}));
+  const bool one_resize =
+      shape.size() == 4 && sizes[1] == shape[1] && !method.filter && !node.find<Integers>("axes");
+  if (computed && one_resize && !build.is_constant(node.input())) {
+    build.sizes().note_followed(result, *given_sizes);
+    return result;
+  }
+  build.sizes().tie_value(*given_sizes);
+  for (int64_t axis = 0; axis < std::ssize(shape); ++axis) {
+    if (whole || !one_resize || axis < 2) build.sizes().tie_axis(node.input(), axis);
+  }
+  return result;
 }
 
 TensorId grid_sample(OnnxNode& node) {

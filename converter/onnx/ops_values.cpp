@@ -10,7 +10,7 @@ namespace {
 
 TensorId constant(OnnxNode& node) {
   Importer& build = node.build;
-  if (const auto tensor = node.find<StoredTensor>("value")) return build.constant((*tensor)());
+  if (const auto tensor = node.find<StoredTensor>("value")) return build.weight((*tensor)());
   if (const auto real = node.find<float>("value_float")) return build.scalar(*real);
   if (const auto integers = node.find<Integers>("value_ints")) return build.integers(*integers);
   if (const auto integer = node.find<int64_t>("value_int"))
@@ -43,13 +43,38 @@ TensorId range(OnnxNode& node) {
   return lower::range(node.build, node.input(0), node.input(1), node.input(2));
 }
 
+// Whether whole numbers are known to lie from 0 to `highest`, as a mask's and a map of classes' do.
+bool are_small_counts(Importer& build, TensorId x, int64_t highest) {
+  for (std::optional<Node> node = build.producer(x); node; node = build.producer(node->inputs[0])) {
+    const Gives gives = facts_of(node->op).gives;
+    if (gives == Gives::Truth) return true;
+    if (const auto* arg_max = node->as<ArgMax>())
+      return build.size(node->inputs[0], arg_max->axis) <= highest + 1;
+    if (!node->as<Convert>() && !node->as<Reshape>() && !node->as<Transpose>() && !node->as<Slice>()) break;
+  }
+  return false;
+}
+
+// An integer that a narrow type cannot hold wraps around. For a float, ONNX leaves that undefined.
+TensorId wrapped(Importer& build, TensorId x, StoredType to) {
+  const int64_t values = int64_t{1} << (8 * stored_size(to));
+  const int64_t lowest = to == StoredType::I8 || to == StoredType::I16 ? -values / 2 : 0;
+  if (build.dtype(x) == DataType::F32 || are_small_counts(build, x, lowest + values - 1)) return x;
+  const TensorId modulus = lower::cast(build, build.scalar(static_cast<float>(values)), build.dtype(x));
+  const TensorId from_lowest = lower::affine(build, x, 1, static_cast<float>(-lowest));
+  return lower::affine(build, build.binary(BinaryKind::Mod, from_lowest, modulus), 1,
+                       static_cast<float>(lowest));
+}
+
 // Every float type is computed as F32, and every narrow integer as I32.
 TensorId cast(OnnxNode& node) {
   node.ignore({"saturate", "round_mode"});  // for 8-bit floats
   Importer& build = node.build;
-  const StoredType to = element_type(node.required<int64_t>("to")).stored;
+  const auto number = node.required<int64_t>("to");
+  const StoredType to = element_type(number).stored;
   if (to == StoredType::Bool) return lower::logical_not(build, lower::logical_not(build, node.input()));
-  return lower::cast(build, node.input(), widened(to));
+  return lower::cast(build, is_narrow_integer(number) ? wrapped(build, node.input(), to) : node.input(),
+                     widened(to));
 }
 
 TensorId cast_like(OnnxNode& node) {

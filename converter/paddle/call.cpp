@@ -51,7 +51,7 @@ std::span<const std::string> Call::variables(std::string_view slot) const {
 }
 
 TensorId Call::as_paddle_holds_it(TensorId id) {
-  const TensorType type = build.type(id);
+  const TensorType type = build.peek(id);
   if (!type.quantized()) return id;
   std::vector<double> steps(quantization_channels(type).size);
   for (int64_t c = 0; c < std::ssize(steps); ++c) steps[c] = type.quant.step(c);
@@ -90,6 +90,21 @@ std::vector<double> Call::numbers(std::string_view names) {
     if (found != operation_.attributes.end() && !found->second.numbers.empty()) return found->second.numbers;
   }
   return {};
+}
+
+lower::OptionalId Call::computed_sizes(std::string_view names) {
+  for (const std::string& name : split_words(names)) {
+    if (variables(name).empty()) continue;
+    std::vector<TensorId> parts = inputs(name);
+    const auto follows_sizes = [&](TensorId id) { return build.follows_sizes(id); };
+    const auto is_constant = [&](TensorId id) { return build.is_constant(id); };
+    if (std::ranges::none_of(parts, follows_sizes) || !std::ranges::all_of(parts, is_constant)) break;
+    for (TensorId& part : parts)
+      part = build.reshape(lower::cast(build, part, DataType::I64), {Reshape::kRemaining});
+    const TensorId sizes = build.add(Concat{0}, parts);
+    return build.follows_sizes(sizes) ? std::optional(sizes) : std::nullopt;
+  }
+  return std::nullopt;
 }
 
 std::vector<float> Call::reals(std::string_view names) {

@@ -33,6 +33,8 @@ class Call {
   std::vector<double> numbers(std::string_view names);
   std::vector<float> reals(std::string_view names);
   std::vector<int64_t> integers(std::string_view names);
+  // The same list as one tensor, if it was computed from sizes.
+  lower::OptionalId computed_sizes(std::string_view names);
   float real(std::string_view names, float fallback);
   int64_t integer(std::string_view names, int64_t fallback);
   bool flag(std::string_view names, bool fallback = false);
@@ -63,8 +65,7 @@ class Call {
 // Runs `lower_nchw` on a feature map, between transposes if the operation says that channels come last.
 template <class Lowering>
 TensorId in_nchw(Call& call, TensorId x, Lowering&& lower_nchw) {
-  require(call.build.rank(x) == 4, "its input {} is not a feature map of rank 4",
-          to_string(call.build.shape(x)));
+  require(call.build.rank(x) == 4, "its input {} is not a feature map of rank 4", call.build.shape_text(x));
   if (!call.channels_last()) return lower_nchw(x);
   return call.build.transpose(lower_nchw(call.build.transpose(x, {0, 3, 1, 2})), {0, 2, 3, 1});
 }

@@ -3,6 +3,7 @@
 #include "ir/attributes.h"
 #include "ir/file/checksum.h"
 #include "ir/file/qpm.h"
+#include "ir/size_record.h"
 #include "ir/verifier.h"
 #include "support/limits.h"
 #include "support/messages.h"
@@ -66,6 +67,8 @@ class Reader {
     graph.rounding = checked_enum(model.rounding(), Rounding::Nnapi);
     graph.preprocessing = read(*model.preprocessing());
     if (model.metadata() != nullptr) graph.metadata = read(*model.metadata());
+    if (model.size_record() != nullptr)
+      graph.size_record = std::make_shared<const SizeRecord>(read(*model.size_record()));
     return graph;
   }
 
@@ -158,6 +161,18 @@ class Reader {
             read_all(stored.alphabet()), read(stored.preprocessing_source())};
   }
 
+  SizeStep read(const file::SizeStep& stored) {
+    return {checked_enum(stored.kind(), SizeStep::Kind::Regrouped), read(*stored.node()),
+            stored.tensor() != nullptr ? read(*stored.tensor()) : Tensor{}, read(stored.merged())};
+  }
+
+  SizeTie read(const file::SizeTie& stored) {
+    return {checked_enum(stored.kind(), SizeTie::Kind::SameShape), stored.step(), stored.other(),
+            read(stored.node())};
+  }
+
+  SizeRecord read(const file::SizeRecord& stored);
+
   template <class Table>
   auto read_all(const flatbuffers::Vector<flatbuffers::Offset<Table>>* stored)
       -> std::vector<decltype(read(std::declval<const Table&>()))> {
@@ -169,6 +184,13 @@ class Reader {
   std::shared_ptr<const void> owner_;
   size_t budget_;
 };
+
+SizeRecord Reader::read(const file::SizeRecord& stored) {
+  SizeRecord record = {read_all(stored.steps()), read_all(stored.ties()), read_all(stored.origins()),
+                       read_all(stored.outputs()), read(stored.fixed_because())};
+  verify(record);
+  return record;
+}
 
 }  // namespace
 
@@ -187,6 +209,8 @@ Graph parse_qpm(const FileContent& content, QpmChecksum checksum) {
   require(checksum == QpmChecksum::Ignored || file::checksum(model) == envelope.checksum(), kDamaged);
   Graph graph = Reader(content).read(verified_root<file::Model>(model));
   verify(graph);
+  if (envelope.format_version() == 1)
+    fix_input_sizes(graph, "its file, of format version 1, does not say which sizes were built into it");
   return graph;
 }
 

@@ -3,6 +3,7 @@
 #include "ir/attributes.h"
 #include "ir/file/checksum.h"
 #include "ir/file/qpm.h"
+#include "ir/size_record.h"
 #include "ir/verifier.h"
 #include "support/limits.h"
 #include "support/messages.h"
@@ -67,6 +68,12 @@ Offset<file::Port> write(FlatBufferBuilder& out, const Port& port) {
 }
 
 Offset<file::Node> write(FlatBufferBuilder& out, const Node& node);
+Offset<file::SizeStep> write(FlatBufferBuilder& out, const SizeStep& step);
+
+Offset<file::SizeTie> write(FlatBufferBuilder& out, const SizeTie& tie) {
+  return file::CreateSizeTie(out, static_cast<uint8_t>(tie.kind), tie.step, tie.other,
+                             out.CreateSharedString(tie.node));
+}
 
 template <class Item>
 auto write_all(FlatBufferBuilder& out, const std::vector<Item>& items) {
@@ -105,6 +112,22 @@ Offset<file::Metadata> write(FlatBufferBuilder& out, const Metadata& metadata) {
                               out.CreateString(metadata.preprocessing_source));
 }
 
+Offset<file::SizeStep> write(FlatBufferBuilder& out, const SizeStep& step) {
+  const auto node = write(out, step.node);
+  const bool has_tensor = step.tensor.value || step.tensor.type != TensorType{};
+  const auto tensor = has_tensor ? write(out, step.tensor) : Offset<file::Tensor>();
+  return file::CreateSizeStep(out, static_cast<uint8_t>(step.kind), node, tensor,
+                              vector_or_absent(out, step.merged));
+}
+
+Offset<file::SizeRecord> write(FlatBufferBuilder& out, const SizeRecord& record) {
+  const auto steps = write_all(out, record.steps);
+  const auto ties = write_all(out, record.ties);
+  const auto origins = write_all(out, record.origins);
+  const auto outputs = write_all(out, record.outputs);
+  return file::CreateSizeRecord(out, steps, ties, origins, outputs, out.CreateString(record.fixed_because));
+}
+
 Offset<file::Model> write(FlatBufferBuilder& out, const Graph& graph) {
   const auto tensors = write_all(out, graph.tensors);
   const auto nodes = write_all(out, graph.nodes);
@@ -114,9 +137,10 @@ Offset<file::Model> write(FlatBufferBuilder& out, const Graph& graph) {
   const auto target = out.CreateString(graph.target);
   const auto preprocessing = write(out, graph.preprocessing);
   const auto metadata = write(out, graph.metadata);
+  const auto size_record = graph.size_record ? write(out, *graph.size_record) : Offset<file::SizeRecord>();
   return file::CreateModel(out, name, tensors, nodes, inputs, outputs, target,
                            optional_number<int32_t>(graph.api_level), static_cast<uint8_t>(graph.rounding),
-                           preprocessing, metadata);
+                           preprocessing, metadata, size_record);
 }
 
 // An upper bound, so that the buffer is allocated once and a model past the limit is refused first.

@@ -3,6 +3,9 @@
 #include <algorithm>
 #include <stdexcept>
 
+#include "ir/size_record.h"
+#include "support/text.h"
+
 namespace qport::rewrites {
 namespace {
 
@@ -15,13 +18,24 @@ bool is_quantized(const Graph& graph, const Node& node) {
   return quantized(node.output) || std::ranges::any_of(node.inputs, quantized);
 }
 
+// The rules are exact at the sizes that they see. For these nodes, those do not matter.
+bool is_rewritten_alike_at_every_size(const Graph& graph, const Node& node) {
+  const auto is_constant = [&](TensorId id) { return graph.constant(id) != nullptr; };
+  if (const auto* conv = node.as<ConvBias>()) return conv->window.pad_rule == PadRule::Explicit;
+  return node.as<Unary>() || node.as<Dense>() || std::ranges::all_of(node.inputs, is_constant);
+}
+
 }  // namespace
 
 void apply(Graph& graph, const std::vector<Rule>& rules) {
   const Rule first_that_fits = [&](Rewriter& build, const Node& node) -> Replacement {
     if (is_quantized(build.graph(), node)) return std::nullopt;
     for (const Rule& rule : rules) {
-      if (const Replacement replacement = rule(build, node)) return replacement;
+      const Replacement replacement = rule(build, node);
+      if (!replacement) continue;
+      if (!is_rewritten_alike_at_every_size(graph, node))
+        fix_input_sizes(graph, text("{} was rewritten for the target at its size", describe(node)));
+      return replacement;
     }
     return std::nullopt;
   };

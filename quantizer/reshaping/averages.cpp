@@ -2,6 +2,7 @@
 
 #include "ir/geometry.h"
 #include "ir/rewriter.h"
+#include "ir/size_record.h"
 #include "quantizer/reshaping/reshaping.h"
 
 namespace qport::quantizer {
@@ -50,9 +51,10 @@ void turn_averages_into_layers(Graph& graph, const Settings& settings) {
     }
   }
   if (averages.empty()) return;
-  rewrite(graph, [&](Rewriter& edit, const Node& node) {
+  const bool changed = rewrite(graph, [&](Rewriter& edit, const Node& node) {
     return averages.contains(node.output) ? as_depthwise_layer(edit, node.inputs[0]) : std::nullopt;
   });
+  if (changed) fix_input_sizes(graph, "its global averages became layers of their maps' size");
 }
 
 }  // namespace qport::quantizer

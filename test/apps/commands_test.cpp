@@ -125,13 +125,27 @@ TEST_CASE("the flags that a report suggests cure the layer that it blames") {
   CHECK(compared_after(finding["flags"])["models"][0]["outputs"][0]["sqnr_db"] > 30);
 }
 
-TEST_CASE("a converted model that is given another size says what it keeps") {
+TEST_CASE("a quantized model takes another size, and its export does not") {
   const Workplace work;
-  save_colour_convolution(work / "f.qpm");
-  CHECK(work.run("qport inspect f.qpm --input-shape 1,3,2,2").errors.empty());
-  const test::Finished resized = work.run("qport inspect f.qpm --input-shape 1,3,4,4");
-  CHECK(resized.status == 0);
-  CHECK_THAT(resized.errors, Contains("converted for another input size"));
+  work.succeed("qport quantize demo/model.onnx --calib demo/calib --std 255 --fast -o m.qpm");
+  work.succeed(
+      "qport compare demo/model.onnx m.qpm --input-shape 1,1,32,36 --data demo/calib/1-trouser --min-sqnr "
+      "20");
+  work.succeed("qport export demo/model.onnx --target nnapi -o android");
+  const test::Finished refused = work.run("qport inspect android --input-shape 1,1,32,36");
+  CHECK(refused.status == 1);
+  CHECK_THAT(refused.errors, Contains("sizes built in"));
+}
+
+TEST_CASE("--outputs keeps some outputs of a converted model, and refuses other names") {
+  const Workplace work;
+  Graph graph = test::channel_means({1, 3, 2, 2});
+  Builder(graph).output("pixels", graph.inputs[0].tensor);
+  save_qpm(graph, work / "m.qpm");
+  const json outputs = json_of(work, "qport inspect m.qpm --outputs pixels")["outputs"];
+  REQUIRE(outputs.size() == 1);
+  CHECK(outputs[0]["shape"] == json({1, 3, 2, 2}));
+  CHECK_THAT(work.run("qport inspect m.qpm --outputs means,other").errors, Contains("'other'"));
 }
 
 TEST_CASE("a limit that cannot be met exits with 3 and keeps the earlier output") {

@@ -66,6 +66,7 @@ TEST_CASE("a file that qport did not write is kept, and so is the rest of its fo
   write_file(work / "app/notes.txt", "mine");
   check_keeps(work, "app/main.c", "qport export one.qpm --target nnapi -o app", "main.c");
   CHECK(work.succeed("ls -A app") == "main.c\nnotes.txt\n");
+  work.succeed("qport export one.qpm --target nnapi -o app --force");
   CHECK(work.text_of("app/notes.txt") == "mine");
   work.succeed("touch empty.onnx && qport export one.qpm -o empty.onnx");
 }

@@ -15,13 +15,13 @@ struct Operands {
 TensorId align(Importer& build, TensorId smaller, int64_t axis, int64_t rank) {
   if (axis < 0) axis += rank - build.rank(smaller) + 1;
   require(axis >= 0 && axis <= rank, "its 'axis' lies outside an operand of rank {}", rank);
-  Shape shape = build.shape(smaller);
+  Shape shape = build.peek(smaller).shape;
   while (axis + std::ssize(shape) > rank && shape.back() == 1) shape.pop_back();
   require(axis + std::ssize(shape) <= rank, "the operand {} does not fit at axis {} of rank {}",
           to_string(shape), axis, rank);
   shape.resize(rank - axis, 1);
   shape.insert(shape.begin(), axis, 1);
-  return shape == build.shape(smaller) ? smaller : lower::reshape(build, smaller, shape);
+  return shape == build.peek(smaller).shape ? smaller : lower::reshape(build, smaller, shape);
 }
 
 Operands operands_of(Call& call) {
@@ -29,7 +29,8 @@ Operands operands_of(Call& call) {
   Importer& build = call.build;
   Operands operands{call.input("X"), call.input("Y")};
   auto& [x, y] = operands;
-  if (const int64_t axis = call.integer("axis", -1); axis != -1 && build.shape(x) != build.shape(y)) {
+  if (const int64_t axis = call.integer("axis", -1);
+      axis != -1 && build.peek(x).shape != build.peek(y).shape) {
     TensorId& smaller = build.rank(x) < build.rank(y) ? x : y;
     smaller = align(build, smaller, axis, std::max(build.rank(x), build.rank(y)));
   }

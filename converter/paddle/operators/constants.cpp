@@ -44,7 +44,7 @@ Results fill_like(Call& call) {
 Results fill_with_batch_of(Call& call) {
   const TensorId model = call.input("Input");
   Shape shape = call.integers("shape");
-  const int64_t batch = call.build.shape(model)[call.axis_of(model, "input_dim_idx", 0)];
+  const int64_t batch = call.build.size(model, call.axis_of(model, "input_dim_idx", 0));
   shape[normalize_axis(call.integer("output_dim_idx", 0), shape.size())] = batch;
   return fill(call, shape, result_type(call));
 }

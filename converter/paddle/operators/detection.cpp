@@ -16,7 +16,7 @@ class YoloHead {
  public:
   explicit YoloHead(Call& call) : call_(call), build_(call.build), anchors_(call.numbers("anchors")) {
     const TensorId x = call.input();
-    require(build_.rank(x) == 4, "its input {} does not have rank 4", to_string(build_.shape(x)));
+    require(build_.rank(x) == 4, "its input {} does not have rank 4", build_.shape_text(x));
     require(!anchors_.empty() && anchors_.size() % 2 == 0, "'anchors' must be pairs of a width and a height");
     grid_ = spatial_size(build_.shape(x));
     // Predicted overlaps, one channel for each anchor, come first.
@@ -24,7 +24,7 @@ class YoloHead {
     fields_ = by_cell(build_.slice(x, 1, overlaps, build_.shape(x)[1]));
     const int64_t fields = build_.shape(fields_).back();
     require(fields == kBoxFields + 1 + call.integer("class_num", 1),
-            "its input {} does not fit its anchors and 'class_num'", to_string(build_.shape(x)));
+            "its input {} does not fit its anchors and 'class_num'", build_.shape_text(x));
 
     confidence_ = sigmoid(build_.slice(fields_, 3, kBoxFields, kBoxFields + 1));
     if (overlaps > 0) {

@@ -53,6 +53,7 @@ Results set_value(Call& call) {
   Importer& build = call.build;
   const TensorId x = call.input("Input");
   const TensorType type = build.type(x);
+  build.require_room_for({DataType::I64, type.shape});
   lower::OptionalId value = call.optional_input("ValueTensor");
   if (!value) {
     const std::vector<double> numbers =
@@ -68,7 +69,7 @@ Results set_value(Call& call) {
   const std::vector<int64_t> target_list = build.known_integers(targets, "the slice");
   const std::vector<int64_t> source_list = build.known_integers(sources, "the value's shape");
   require(target_list.size() == source_list.size(), "the value {} does not fit the slice {}",
-          to_string(build.shape(*value)), to_string(build.shape(targets)));
+          build.shape_text(*value), build.shape_text(targets));
   std::vector<int64_t> indices = build.known_integers(unchanged, "the shape");
   for (size_t i = 0; i < target_list.size(); ++i) indices[target_list[i]] = source_list[i];
 
@@ -88,7 +89,7 @@ Results split(Call& call) {
   constexpr int64_t kRemainder = -1;
   const TensorId x = call.input();
   const int64_t axis = call.axis_of(x, "AxisTensor axis", 0);
-  const int64_t length = call.build.shape(x)[axis];
+  const int64_t length = call.build.size(x, axis);
   std::vector<int64_t> sizes = call.integers("SectionsTensorList sections");
   if (sizes.empty()) {
     const int64_t parts = call.integer("num", 0);
@@ -103,7 +104,7 @@ Results split(Call& call) {
 Results unstack(Call& call) {
   const TensorId x = call.input();
   const int64_t axis = call.axis_of(x, "axis", 0);
-  const int64_t length = call.build.shape(x)[axis];
+  const int64_t length = call.build.size(x, axis);
   require_few_parts(length);
   Results parts = lower::split(call.build, x, axis, Shape(length, 1));
   for (TensorId& part : parts) part = lower::squeeze(call.build, part, {axis});
@@ -126,7 +127,7 @@ Results flip(Call& call) {
 }
 
 TensorId roll_axis(Importer& build, TensorId x, int64_t axis, int64_t shift) {
-  const int64_t length = build.shape(x)[axis];
+  const int64_t length = build.size(x, axis);
   if (length == 0 || shift % length == 0) return x;
   const int64_t cut = (length - shift % length) % length;
   return build.add(Concat{axis}, {build.slice(x, axis, cut, length), build.slice(x, axis, 0, cut)});

@@ -39,9 +39,11 @@ Results convolution(Call& call) {
   return finish(call, result, call.optional_input("ResidualData"));
 }
 
-Deconv describe_deconvolution(Call& call, Size2 input, Size2 kernel) {
+Deconv describe_deconvolution(Call& call, TensorId x, Size2 kernel) {
   Deconv op{.window = window_of(call), .groups = call.integer("groups", 1)};
   Window& window = op.window;
+  const bool sized = window.pad_rule != PadRule::Explicit || !call.integers("output_size").empty();
+  const Size2 input = spatial_size(sized ? call.build.shape(x) : call.build.peek(x).shape);
   window.pads = resolve_pads(window, input, kernel);
   window.pad_rule = PadRule::Explicit;
   if (!call.integers("output_size").empty()) {
@@ -60,10 +62,9 @@ Deconv describe_deconvolution(Call& call, Size2 input, Size2 kernel) {
 Results deconvolution(Call& call) {
   Importer& build = call.build;
   const TensorId filter = call.input("Filter");
-  require(build.rank(filter) == 4, "its filter {} does not have rank 4", to_string(build.shape(filter)));
+  require(build.rank(filter) == 4, "its filter {} does not have rank 4", build.shape_text(filter));
   return finish(call, in_nchw(call, call.input("Input"), [&](TensorId x) {
-                  const Deconv op = describe_deconvolution(call, spatial_size(build.shape(x)),
-                                                           spatial_size(build.shape(filter)));
+                  const Deconv op = describe_deconvolution(call, x, spatial_size(build.shape(filter)));
                   return lower::deconvolution(build, op, x, filter, call.optional_input("Bias"));
                 }));
 }
@@ -95,7 +96,7 @@ Results mul(Call& call) {
   const TensorId x = call.input("X");
   const TensorId y = call.input("Y");
   require(build.rank(y) == 2, "a second operand of shape {} is not supported; it must be a matrix",
-          to_string(build.shape(y)));
+          build.shape_text(y));
   return finish(call, flat_product(build, x, call.axis_of(x, "x_num_col_dims", 1), y));
 }
 

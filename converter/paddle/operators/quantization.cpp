@@ -82,7 +82,7 @@ TensorId dequantize(Call& call, const Grid& grid) {
   const Encoding encoding =
       lower::linear_encoding(type_holding(grid.largest_code), grid.steps(), {}, grid.axis);
   const TensorId stored = call.stored_input();
-  if (build.type(stored).quantized() && build.type(stored).quant == encoding.quant)
+  if (build.peek(stored).quantized() && build.peek(stored).quant == encoding.quant)
     return build.convert(stored, {});
 
   const TensorId x = call.input();

@@ -105,7 +105,7 @@ Results group_norm(Call& call) {
 
 Results instance_norm(Call& call) {
   const TensorId x = call.input();
-  return {normalize_groups(call, x, call.build.shape(x)[normalize_axis(1, call.build.rank(x))])};
+  return {normalize_groups(call, x, call.build.size(x, 1))};
 }
 
 Results layer_norm(Call& call) {

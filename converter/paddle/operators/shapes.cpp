@@ -8,6 +8,8 @@ namespace qport::paddle {
 namespace {
 
 Results reshape(Call& call) {
+  if (const lower::OptionalId sizes = call.computed_sizes("ShapeTensor Shape"))
+    return {lower::reshape_to(call.build, call.input(), *sizes)};
   return {call.build.add(Reshape{call.integers("ShapeTensor Shape shape")}, {call.input()})};
 }
 
@@ -22,11 +24,10 @@ Results flatten_range(Call& call) {
 
 Results squeeze(Call& call) {
   const TensorId x = call.input();
-  const Shape shape = call.build.shape(x);
   std::vector<int64_t> axes = call.integers("axes axis");
-  if (axes.empty() || shape.empty()) return {lower::squeeze(call.build, x, {})};
+  if (axes.empty() || call.build.rank(x) == 0) return {lower::squeeze(call.build, x, {})};
   // Paddle passes over an axis that is longer than 1.
-  std::erase_if(axes, [&](int64_t axis) { return shape[normalize_axis(axis, shape.size())] != 1; });
+  std::erase_if(axes, [&](int64_t axis) { return call.build.size(x, axis) != 1; });
   return {axes.empty() ? x : lower::squeeze(call.build, x, axes)};
 }
 
@@ -128,8 +129,7 @@ Results pad3d(Call& call) {
   const TensorId x = call.input();
   const int64_t depth = call.channels_last() ? 1 : 2;
   Pad op = pad_of_axes(call, build.rank(x), {depth + 2, depth + 1, depth});
-  if (build.shape(x)[depth] != 1 || op.before[depth] != 0 || op.after[depth] != 0)
-    return {build.add(op, {x})};
+  if (build.size(x, depth) != 1 || op.before[depth] != 0 || op.after[depth] != 0) return {build.add(op, {x})};
   // Paddle pads an image as a volume of depth 1. As an image again, the padding can fold into a convolution.
   op.before.erase(op.before.begin() + depth);
   op.after.erase(op.after.begin() + depth);

@@ -72,6 +72,16 @@ void require_no_empty_window(const Pool& pool, Size2 input, Size2 output) {
           input.width);
 }
 
+bool is_as_in_paddle_at_every_size(const Pool& pool) {
+  const Pads& pads = pool.window.pads;
+  const Size2 strides = pool.window.strides;
+  const bool windows_start_inside = !pool.ceil_mode || (pads.bottom + strides.height <= pool.kernel.height &&
+                                                        pads.right + strides.width <= pool.kernel.width);
+  const bool same_divisors = !pool.count_padding || (pads.top == pads.bottom && pads.left == pads.right);
+  const bool explicit_pads = pool.window.pad_rule == PadRule::Explicit;
+  return windows_start_inside && same_divisors && (explicit_pads || (!pool.ceil_mode && !pool.count_padding));
+}
+
 TensorId pool_nchw(Call& call, PoolKind kind, TensorId x) {
   Importer& build = call.build;
   if (call.flag("global_pooling")) return build.add(AdaptivePool{kind}, {x});
@@ -81,8 +91,9 @@ TensorId pool_nchw(Call& call, PoolKind kind, TensorId x) {
   const bool count_padding = kind == PoolKind::Average && !call.flag("exclusive", true);
   const Pool pool{kind, kernel, window_of(call), call.flag("ceil_mode"), count_padding};
   const TensorId result = build.add(pool, {x});
-  const Size2 input = spatial_size(build.shape(x));
-  if (pool.ceil_mode) require_no_empty_window(pool, input, spatial_size(build.shape(result)));
+  if (is_as_in_paddle_at_every_size(pool)) return result;
+  const Size2 input = {build.size(x, 2), build.size(x, 3)};
+  if (pool.ceil_mode) require_no_empty_window(pool, input, spatial_size(build.peek(result).shape));
   return count_padding ? use_paddle_divisors(call, pool, input, result) : result;
 }
 
@@ -100,11 +111,15 @@ CoordinateRule coordinate_rule(Call& call, ResizeMode mode) {
   return centred ? CoordinateRule::PytorchHalfPixel : CoordinateRule::Asymmetric;
 }
 
-Resize describe_resize(Call& call, ResizeMode mode) {
+Resize describe_resize(Call& call, ResizeMode mode, lower::OptionalId computed) {
   Resize resize{.mode = mode, .coordinates = coordinate_rule(call, mode)};
   if (resize.coordinates == CoordinateRule::AlignCorners) resize.nearest = NearestRule::RoundPreferCeil;
   const std::vector<float> factors = call.reals("Scale scale");
-  if (!call.integers("SizeTensor OutSize").empty()) {
+  if (computed) {
+    const Shape sizes = call.build.peek_value(*computed)->to_integers();
+    require(sizes.size() == 2, "its size {} is not a height and a width", to_string(sizes));
+    resize.size = {sizes[0], sizes[1]};
+  } else if (!call.integers("SizeTensor OutSize").empty()) {
     resize.size = call.size2("SizeTensor OutSize");
   } else if (!factors.empty() && factors.front() > 0) {
     resize.height_factor = factors.front();
@@ -120,11 +135,16 @@ Resize describe_resize(Call& call, ResizeMode mode) {
 template <ResizeMode mode, int version>
 Results resize(Call& call) {
   return {in_nchw(call, call.input(), [&](TensorId x) {
-    Resize op = describe_resize(call, mode);
+    const lower::OptionalId computed =
+        call.build.is_constant(x) ? std::nullopt : call.computed_sizes("SizeTensor OutSize");
+    Resize op = describe_resize(call, mode, computed);
     const bool whole =
         op.height_factor == std::floor(op.height_factor) && op.width_factor == std::floor(op.width_factor);
-    if (version == 1 && !whole) op.size = resize_output_size(op, spatial_size(call.build.shape(x)));
-    return call.build.add(op, {x});
+    if (version == 1 && !whole)
+      op.size = resize_output_size(op, {call.build.size(x, 2), call.build.size(x, 3)});
+    const TensorId result = call.build.add(op, {x});
+    if (computed) call.build.sizes().note_followed(result, *computed);
+    return result;
   })};
 }
 

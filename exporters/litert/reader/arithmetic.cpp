@@ -129,7 +129,7 @@ Value local_response(Call& call) {
 
 // A cast sees codes, not the values that they stand for.
 Value cast(Call& call) {
-  const Quantization quant = call.build.type(call.value(0).id).quant;
+  const Quantization quant = call.build.peek(call.value(0).id).quant;
   require(!quant.per_channel(), "its input has a scale for each channel");
   Value x = call.real_value(0);
   if (quant.scale != 1 || quant.zero_point(0) != 0) {

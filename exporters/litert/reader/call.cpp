@@ -16,7 +16,7 @@ Value Call::value(size_t position) {
   if (const auto found = held_.find(index); found != held_.end()) return found->second;
   const std::string& name = file_.name(index);
   const std::optional<Array> constant = build.is_defined(name) ? std::nullopt : file_.value(index);
-  return held_[index] = {constant ? build.constant(*constant, name) : build.tensor(name)};
+  return held_[index] = {constant ? build.weight(*constant, name) : build.tensor(name)};
 }
 
 Value Call::real_value(size_t position) {
@@ -50,7 +50,7 @@ Value Call::across(const Operator& op, const std::vector<size_t>& positions) {
   std::vector<Value> operands;
   for (const size_t position : positions) {
     const Value operand = value(position);
-    operands.push_back(build.type(operand.id).quant.per_channel() ? real_value(position) : operand);
+    operands.push_back(build.peek(operand.id).quant.per_channel() ? real_value(position) : operand);
   }
   const Encoding wanted = result();
   return values.across(op, operands, is_quantized(wanted.dtype) ? std::optional(wanted) : std::nullopt);

@@ -86,7 +86,7 @@ class Reading {
     const Encoding declared = file_.encoding(index);
     require(!declared.quant.per_channel(),
             "its result has a scale for each channel, which only a constant may have");
-    if (!same_encoding(build.type(value.id), {declared.dtype, build.shape(value.id), declared.quant}))
+    if (!same_encoding(build.peek(value.id), {declared.dtype, build.peek(value.id).shape, declared.quant}))
       value.id = build.convert(value.id, declared);
     held_[index] = value;
 
@@ -100,7 +100,7 @@ class Reading {
     const std::optional<Provenance> source = provenance_of(index, value, build);
     if (!source || (source->order == Order::Nhwc && !value.turned)) return;
     const TensorId id = source->order == Order::Nhwc ? value.id : plain;
-    if (id < first_new || build.shape(id) != source->shape || build.is_constant(id)) return;
+    if (id < first_new || build.peek(id).shape != source->shape || build.is_constant(id)) return;
     build.graph().tensors[id].name = file_.name(index);
     build.graph().tensors[id].origin = source->origin;
   }
@@ -109,7 +109,7 @@ class Reading {
   std::optional<Provenance> provenance_of(TensorIndex index, Value value, const Importer& build) const {
     if (!metadata_.provenance)
       return Provenance{
-          build.shape(value.id), value.turned ? Order::Nhwc : Order::Plain, {file_.name(index)}};
+          build.peek(value.id).shape, value.turned ? Order::Nhwc : Order::Plain, {file_.name(index)}};
     const auto found = metadata_.provenance->find(index);
     return found == metadata_.provenance->end() ? std::nullopt : std::optional(found->second);
   }

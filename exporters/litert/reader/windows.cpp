@@ -66,7 +66,7 @@ TensorId add_layer(Call& call, const Operator& op, TensorId source, const Array&
   if (bias) {
     require(bias->dtype() == DataType::I32 || bias->dtype() == DataType::I64,
             "its bias is {}, but must hold integers", to_string(bias->type()));
-    const Quantization quant = bias_quantization(build.type(source).quant, filter.type().quant);
+    const Quantization quant = bias_quantization(build.peek(source).quant, filter.type().quant);
     bias = as_int32(bias->shape(), bias->to_integers()).viewed_as({DataType::QS32, bias->shape(), quant});
   }
   return build.layer(op, source, filter, bias, call.result());
@@ -78,7 +78,7 @@ Value convolution(Call& call) {
   const TensorId source = call.feature_map(kSource);
   const Array filter =
       read_filter(call, call.code() == Builtin::CONV_2D ? kFilterOrder : kDepthwiseFilterOrder);
-  const ConvBias conv = {window_of(options), call.build.shape(source)[1] / filter.shape()[1],
+  const ConvBias conv = {window_of(options), call.build.size(source, 1) / filter.shape()[1],
                          clamp_for(options.activation)};
   return {add_layer(call, conv, source, filter, kBias), true};
 }
@@ -156,7 +156,7 @@ Value batch_matmul(Call& call) {
   Importer& build = call.build;
   const bool integer = is_quantized(build.dtype(call.plain(0)));
   const auto operand = [&](size_t position, bool swapped) {
-    const bool as_codes = integer && !build.type(call.plain(position)).quant.per_channel();
+    const bool as_codes = integer && !build.peek(call.plain(position)).quant.per_channel();
     const TensorId x =
         call.values.arranged(as_codes ? call.value(position) : call.real_value(position), false);
     return swapped ? lower::swap_last_axes(build, x) : x;
