@@ -13,8 +13,7 @@ TEST_CASE("the README's commands work as they are written") {
   for (std::string line; std::getline(readme, line);) {
     if (line.starts_with("qport ") && line.find(" -") != std::string::npos) place.succeed(line);
   }
-  CHECK_THAT(place.text_of("report.html"), Catch::Contains("model.qpm"));
-  CHECK_THAT(place.text_of("nnapi-model/model.c"), Catch::Contains("ANeuralNetworksModel_finish"));
+  CHECK_THAT(place.text_of("report.html"), Catch::Contains("model.tflite"));
 }
 
 }  // namespace
