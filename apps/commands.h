@@ -27,6 +27,7 @@ struct Request {
   std::optional<int> api_level;
   std::optional<Layout> io_layout;
   bool pixel_input = false;
+  bool integer_ports = false;
   QuantizeOptions quantize;
   TaskOptions task;
   Limits limits;

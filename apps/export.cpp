@@ -18,8 +18,8 @@ Outcome export_command(const Request& request) {
   require(io_layout(graph).plain(),
           "{} was made with --io-layout, which only the native runtime has; make it again without",
           request.model.string());
-  const ExportResult result =
-      export_for_target(graph, target, {request.api_level, request.isa}, request.output);
+  const ExportResult result = export_for_target(
+      graph, target, {request.api_level, request.isa, request.integer_ports}, request.output);
   return {text("Wrote {}{}\n{}", request.output.string(), folder ? ": " + join(result.files) : "",
                export_text(result)),
           Json::object({{"output", request.output.string()},

@@ -84,6 +84,8 @@ Outcome quantize_command(const Request& request) {
   check_output_file(request.output);
   // A .qpm holds a model of any target, for a later export.
   const std::string ending(target_for_ending(request.output).value_or(kNativeTarget));
+  const ExportOptions export_options = {.isa = request.isa, .integer_ports = request.integer_ports};
+  check_export_options(ending, export_options);
   const TargetRules rules = target_rules(request.target.value_or(ending), request.api_level);
   require(ending == kNativeTarget || ending == rules.name,
           "{} is a file of target {}, not {}; leave out --target, or write a .qpm", request.output.string(),
@@ -125,8 +127,7 @@ Outcome quantize_command(const Request& request) {
   std::vector<std::string> notes;
   const std::string precision = describe_precision(result.graph);
   if (outcome.shortfalls.empty()) {
-    const ExportResult written =
-        export_for_target(result.graph, ending, {.isa = request.isa}, request.output);
+    const ExportResult written = export_for_target(result.graph, ending, export_options, request.output);
     bytes = written.bytes;
     notes = written.notes;
     outcome.text = text("Wrote {}: {} {}, {}\n{}", request.output.string(), rules.name, precision,

@@ -50,6 +50,7 @@ void lower_for_target(Graph& graph, const TargetRules& rules);
 struct ExportOptions {
   std::optional<int> api_level;
   std::string isa;  // for running what is read back
+  bool integer_ports = false;
 };
 
 struct ExportResult {
@@ -59,6 +60,9 @@ struct ExportResult {
   std::optional<double> worst_sqnr_db;
   std::vector<std::string> notes;
 };
+
+// Refuses what the target does not offer.
+void check_export_options(std::string_view target, const ExportOptions& options);
 
 // The one way in which a model reaches the disk: written beside its destination, read back, compared with the
 // graph, and only then moved into place.

@@ -2,6 +2,7 @@
 
 #include "evaluation/running/read_back.h"
 #include "exporters/common/fit_quantized.h"
+#include "exporters/common/integer_ports.h"
 #include "exporters/common/origins.h"
 #include "formats/formats.h"
 #include "passes/rewrites/rewrites.h"
@@ -89,8 +90,18 @@ void lower_for_target(Graph& graph, const TargetRules& rules) {
   target.write(fully_rewritten(graph, target, rules), rules);  // so that calibration is not spent in vain
 }
 
+void check_export_options(std::string_view target, const ExportOptions& options) {
+  std::vector<std::string_view> endings;
+  for (const Format& format : all_formats()) {
+    if (format.target && format.target->integer_ports) endings.push_back(format.extension);
+  }
+  require(!options.integer_ports || format_for_target(target).target->integer_ports,
+          "--integer-ports is only for an output that ends in {}", join(endings, " or "));
+}
+
 ExportResult export_for_target(const Graph& graph, std::string_view target_name, const ExportOptions& options,
                                const Path& destination) {
+  check_export_options(target_name, options);
   const Format& format = format_for_target(target_name);
   const Target& target = *format.target;
   if (has_quantized_tensors(graph) && graph.target == target.name)
@@ -104,6 +115,7 @@ ExportResult export_for_target(const Graph& graph, std::string_view target_name,
   Graph fitted = model;
   ExportResult result;
   if (foreign_scales) result.notes = rewrites::fit_quantized(fitted, rules, all_rewrites_of(target, rules));
+  if (options.integer_ports) give_integer_ports(fitted);
   const Graph written = fully_rewritten(fitted, target, rules);
   const Export exported = target.write(written, rules);
   std::ranges::copy(exported.notes, std::back_inserter(result.notes));

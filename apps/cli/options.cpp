@@ -116,6 +116,11 @@ std::string target_examples(std::string_view file_pattern, std::string_view fold
   return join(lines, "\n");
 }
 
+Option integer_ports() {
+  return flag("--integer-ports", "Inputs and outputs are integer codes, as microcontrollers want them",
+              [](Invocation& call) { call.request.integer_ports = true; });
+}
+
 Option pixel_input() {
   return flag("--pixel-input", "Take pictures as uint8 NHWC RGB, and normalize them inside the model",
               [](Invocation& call) { call.request.pixel_input = true; });
@@ -274,7 +279,7 @@ Command quantize() {
                samples("--calib", "A folder of images or .npy files; about 100 are enough", Arity::Repeated),
                output(output_files(), "The file to write; its ending chooses the target"),
                target("Whose rules a .qpm must obey, for a later export (default: native)"), api_level(),
-               io_layout(), pixel_input(),
+               io_layout(), pixel_input(), integer_ports(),
                flag("--keep-poor", "Write the model even if it is graded poor, or its samples are unfit",
                     [](Invocation& call) { call.request.keep_poor = true; })},
               image_options(),
@@ -284,13 +289,14 @@ Command quantize() {
 }
 
 Command export_model() {
-  return {"export",
-          "Write a model for another runtime, and check what was written",
-          target_examples("  qport export model.qpm -o exported{1}",
-                          "  qport export {0}.qpm --target {0} -o android/model"),
-          export_command,
-          {model(), target("What to write (default: what the output's ending stands for)"),
-           output("PATH", "A file, or a folder for a target of several files"), api_level()}};
+  return {
+      "export",
+      "Write a model for another runtime, and check what was written",
+      target_examples("  qport export model.qpm -o exported{1}",
+                      "  qport export {0}.qpm --target {0} -o android/model"),
+      export_command,
+      {model(), target("What to write (default: what the output's ending stands for)"),
+       output("PATH", "A file, or a folder for a target of several files"), api_level(), integer_ports()}};
 }
 
 Command run() {

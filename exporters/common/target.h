@@ -36,6 +36,7 @@ struct Target {
   TargetRules (*rules)(std::optional<int> api_level) = nullptr;
   // Whether it also writes what was quantized under other rules.
   bool takes_any_quantization = false;
+  bool integer_ports = false;  // whether they can be asked for
 
   // Applied before calibration, so that each integer tensor on the phone has a measured range.
   std::vector<Rewriter::Rule> (*rewrites)(const TargetRules& rules) = nullptr;

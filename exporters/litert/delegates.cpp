@@ -47,6 +47,7 @@ bool xnnpack_declines_codes(const Model& model, const Operation& operation) {
 
 bool xnnpack_declines(const Model& model, const Operation& operation) {
   if (any_computed(model, operation, is_no_float_or_byte)) return true;
+  if (operation.code == PRELU && !model.operands[operation.inputs[1]].value) return true;
   if (const schema::PoolOptionsT* pool = operation.options.AsPoolOptions()) {
     if (pool->stride_h > pool->kernel_h || pool->stride_w > pool->kernel_w) return true;
   }

@@ -20,6 +20,7 @@ TargetRules target_rules(std::optional<int> /*api_level*/) {
           .weight_types = {DataType::QS8, DataType::QS4},
           .per_channel_activations = false,
           .float_layer_results = false,
+          .integer_last_average = true,  // so that an NPU takes a classifier whole
           .operators = {{ConvBias{}, kAny},
                         {Deconv{}, kAny},
                         {Dense{}, kAny},
@@ -90,6 +91,7 @@ std::vector<Rule> float_rewrites(const TargetRules& /*rules*/) {
 
 Export write(const Graph& graph, const TargetRules& rules) {
   Graph fitted = graph;
+  absorb_channel_orders(fitted);
   if (rewrite(fitted, fit_integer_forms)) {
     std::vector<Rule> all = early_rewrites(rules);
     std::ranges::copy(float_rewrites(rules), std::back_inserter(all));
@@ -107,6 +109,7 @@ std::string name_of_codes(const Node& node) { return node.name + std::string(kRe
 Target target() {
   return {.name = kName,
           .rules = target_rules,
+          .integer_ports = true,
           .rewrites = early_rewrites,
           .float_rewrites = float_rewrites,
           .write = write,

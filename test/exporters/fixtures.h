@@ -25,7 +25,7 @@ inline const Destination kNnapi = {"nnapi", 30};
 inline const Destination kOldNnapi = {"nnapi", 29};
 inline const Destination kHiai = {"hiai"};
 inline const Destination kLiteRt = {"litert"};
-inline const std::vector<Destination> kDestinations = {kNnapi, kOldNnapi, kHiai};
+inline const std::vector<Destination> kDestinations = {kNnapi, kOldNnapi, kHiai, kLiteRt};
 
 // A builder with one float input, and seeded weights.
 class Net : public Builder {

@@ -4,6 +4,7 @@
 
 #include "exporters/common/integer_ports.h"
 #include "exporters/litert/reader/file.h"
+#include "runtime/reference/reference.h"
 #include "test/exporters/fixtures.h"
 
 namespace qport::test {
@@ -129,6 +130,41 @@ TEST_CASE("a sum far finer than its operands runs in float, where LiteRT's kerne
   CHECK(LiteRtExport(graph).types() ==
         OperatorTypes{"QUANTIZE", "DEQUANTIZE", "ADD", "QUANTIZE", "DEQUANTIZE"});
   CHECK(agreement(graph, exported_and_read(graph, kLiteRt)) > 100);
+}
+
+TEST_CASE("an integer hard-swish is within a step, in operators that XNNPACK takes", "[targets]") {
+  const float step = GENERATE(0.006F, 0.03F);
+  Graph graph = make_model([&](Net& net) {
+    const TensorId x =
+        net.convert(net.binary(BinaryKind::Mul, net.x, net.scalar(5)), {DataType::QS8, {0.04F, {}, {2}}});
+    const Encoding result = {DataType::QS8, {step, {}, {-64}}};
+    return std::vector{net.convert(net.add(Unary{{FunctionKind::HardSwish}}, {x}, result), {})};
+  });
+  graph.target = "litert";
+  CHECK_THAT(LiteRtExport(graph).notes, Contains("XNNPACK leaves behind: nothing"));
+  const std::vector<float> expected = to_floats(reference::run(graph, random_inputs(graph))[0]);
+  const std::vector<float> actual =
+      to_floats(reference::run(exported_and_read(graph, kLiteRt), random_inputs(graph))[0]);
+  CHECK(
+      std::ranges::equal(expected, actual, [&](float a, float b) { return std::abs(a - b) < 1.5F * step; }));
+}
+
+TEST_CASE("a Gather that reorders channels goes into the filters of a gated block", "[targets]") {
+  const bool shown = GENERATE(false, true);
+  const Graph graph = make_model([&](Net& net) {
+    const Array order = Array::integers({DataType::I32, {4}}, std::vector<int64_t>{2, 0, 3, 1});
+    const TensorId map =
+        net.conv(net.add(Gather{1}, {net.conv(net.x, 4), net.constant(order)}), 4, 3, Net::same_size({}, 4));
+    const TensorId squeezed = net.conv(net.add(AdaptivePool{}, {map}), 2, 1);
+    const TensorId gated =
+        net.binary(BinaryKind::Mul, map, net.unary({FunctionKind::Sigmoid}, net.conv(squeezed, 4, 1)));
+    const TensorId shifted = net.binary(BinaryKind::Add, gated, net.weights({4, 1, 1}));
+    return std::vector{shown ? shifted : net.conv(shifted, 3, 1)};
+  });
+  for (const Graph& model : {graph, quantized_for(graph, kLiteRt)}) {
+    CHECK(std::ranges::count(LiteRtExport(model).types(), "GATHER") == (shown ? 1 : 0));
+    CHECK(agreement(model, exported_and_read(model, kLiteRt)) > 100);
+  }
 }
 
 TEST_CASE("indices that the model computes may count from the back", "[targets]") {

@@ -38,6 +38,26 @@ TensorType signed_unit_type(TensorType type) {
   return type;
 }
 
+// XNNPACK declines HARD_SWISH on codes, and on x86-64 the built-in kernel took eight times as long as these
+// three operations. Their gate has 255 steps, which costs less than a step of the result unless that is very
+// fine.
+OperandId write_hard_swish(ModelBuilder& model, OperandId x, const TensorType& result) {
+  constexpr float kSteps = 255;
+  constexpr float kFinestResult = 3 / (2 * kSteps);  // the gate is off by half a step, where x is at most 3
+  const TensorType source = model.type(x);
+  // Above a step of 1, ADD's operand would be too coarse for the gate.
+  if (!result.quantized() || result.quant.scale < kFinestResult || source.quant.scale > 1)
+    return model.add(Builtin::HARD_SWISH, {x}, result);
+  const auto up_to = [&](float highest) {
+    return TensorType{source.dtype, source.shape, {highest / kSteps, {}, {info(source.dtype).lowest_code}}};
+  };
+  TensorType sixths = source;
+  sixths.quant.scale /= 6;
+  OperandId gate = write_binary(model, x, model.scalar(1.0F / 6, up_to(1.0F / 6)), {BinaryKind::Mul}, sixths);
+  gate = write_binary(model, gate, model.scalar(0.5F, up_to(0.5F)), {BinaryKind::Add}, up_to(1));
+  return write_binary(model, x, gate, {BinaryKind::Mul}, result);
+}
+
 // The GPU delegate broadcasts between equal ranks, or a constant along the last axis.
 OperandId ready_to_broadcast(ModelBuilder& model, OperandId x, size_t rank) {
   const TensorType type = model.type(x);
@@ -94,6 +114,7 @@ OperandId write_function(ModelBuilder& model, OperandId x, const Function& funct
   const std::optional<Builtin> code = name_for(kFunctions, function.kind);
   if (!code) refuse("LiteRT has no {}", function_name(function.kind));
   switch (*code) {
+    case Builtin::HARD_SWISH: return write_hard_swish(model, x, result);
     case Builtin::LOGISTIC: return model.add(*code, {x}, probability_type(result));
     case Builtin::TANH: return model.add(*code, {x}, signed_unit_type(result));
     case Builtin::LEAKY_RELU:
