@@ -5,6 +5,7 @@
 
 #include "ir/file/qpm.h"
 #include "ir/size_record.h"
+#include "passes/rewrites/rewrites.h"
 #include "runtime/session.h"
 #include "test/common/helpers.h"
 #include "test/converter/onnx_text.h"
@@ -90,6 +91,24 @@ TEST_CASE("a model that was rewritten for a target at its size takes only anothe
   Graph mixing = imported_at("y = Softmax<axis = 0>(x)", {1, 2, 6, 6});
   fix_input_sizes(mixing, "it was rewritten");
   CHECK_THROWS_WITH(resize_inputs(mixing, std::vector<Shape>{{4, 2, 6, 6}}), Contains("it was rewritten"));
+}
+
+TEST_CASE("a target's rewrite of a pool fixes the size, and one of an activation does not") {
+  const auto rewritten = [](const std::string& nodes, const rewrites::Rule& rule) {
+    Graph graph = imported_at(nodes, {1, 2, 6, 6});
+    const size_t before = graph.nodes.size();
+    rewrites::apply(graph, {rule});
+    REQUIRE(graph.nodes.size() > before);
+    return graph;
+  };
+  const std::vector<Shape> larger = {{1, 2, 7, 7}};
+  Graph pool =
+      rewritten("y = AveragePool<kernel_shape = [3, 3], pads = [1, 1, 1, 1], count_include_pad = 1>(x)",
+                rewrites::simplify_pools);
+  CHECK_THROWS_WITH(resize_inputs(pool, larger), Contains("rewritten for the target"));
+  Graph activation = rewritten("y = Softplus(x)", rewrites::expand_functions({FunctionKind::Softplus}));
+  resize_inputs(activation, larger);
+  CHECK(activation.shape(activation.outputs[0].tensor) == larger[0]);
 }
 
 TEST_CASE("a file of format version 1 does not say what was built in, so it refuses another height") {

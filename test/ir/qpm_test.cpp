@@ -71,7 +71,16 @@ void check_same(const Graph& actual, const Graph& expected) {
 }
 
 TEST_CASE("a graph with every operator survives the file whole") {
-  const Graph graph = version_1_graph();
+  Graph graph = version_1_graph();
+  Builder build(graph);
+  const auto zeros = [&](Shape shape) { return build.constant(Array({.shape = std::move(shape)})); };
+  const TensorId input = graph.inputs[0].tensor;
+  build.output("top", build.add(TopK{2, 3, false}, {input}));
+  build.output("sampled",
+               build.add(GridSample{ResizeMode::Nearest, true, true}, {input, zeros({1, 2, 2, 2})}));
+  build.output("states",
+               build.add(Recurrent{RecurrentCell::Tanh, true},
+                         {zeros({3, 1, 2}), zeros({4, 2}), zeros({4, 4}), zeros({8}), zeros({1, 4})}));
   const test::ScratchFolder scratch;
   save_qpm(graph, scratch / "model.qpm");
   check_same(load_qpm(scratch / "model.qpm"), graph);
