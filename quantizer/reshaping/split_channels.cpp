@@ -2,6 +2,7 @@
 #include <map>
 #include <set>
 
+#include "ir/geometry.h"
 #include "ir/rewriter.h"
 #include "ir/shape_rules.h"
 #include "quantizer/reshaping/reshaping.h"
@@ -104,22 +105,29 @@ std::vector<ChannelList> group_by_range(const Calibration& calibration, TensorId
   std::iota(order.begin(), order.end(), 0);
   std::ranges::stable_sort(order, {}, width);
 
+  // The search is quadratic in the places where it may cut, so very many channels are taken in runs.
+  constexpr int64_t kMostRuns = 2048;
+  const int64_t run = ceil_div(std::ssize(order), kMostRuns);
+  std::vector<double> run_importance(ceil_div(std::ssize(order), std::max<int64_t>(run, 1)));
+  for (int64_t at = 0; at < std::ssize(order); ++at)
+    run_importance[at / run] += calibration.importance[channels.id(middle, order[at])];
+
   struct Cuts {
     double noise = 0;
     std::vector<int64_t> starts;
   };
-  std::vector<Cuts> best(order.size() + 1, {kInfinity});  // for the first so many channels
+  std::vector<Cuts> best(run_importance.size() + 1, {kInfinity});  // for the first so many runs
   best[0].noise = 0;
   double unsplit_noise = 0;
   for (size_t round = 0; round < kGroups; ++round) {
-    for (int64_t end = std::ssize(order); end > 0; --end) {
-      const double widest = std::pow(width(order[end - 1]), 2);
+    for (int64_t end = std::ssize(run_importance); end > 0; --end) {
+      const double widest = std::pow(width(order[std::min(end * run, std::ssize(order)) - 1]), 2);
       double importance = 0;
       for (int64_t start = end - 1; start >= 0; --start) {
-        importance += calibration.importance[channels.id(middle, order[start])];
+        importance += run_importance[start];
         if (best[start].noise + widest * importance >= best[end].noise) continue;
         best[end] = {best[start].noise + widest * importance, best[start].starts};
-        best[end].starts.push_back(start);
+        best[end].starts.push_back(start * run);
       }
     }
     if (round == 0) unsplit_noise = best.back().noise;
