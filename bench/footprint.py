@@ -54,9 +54,10 @@ def measure(library_file: Path, model: Path) -> Cost:
     before = resident_bytes("VmRSS")
     open_ms = timed("qport_open_file", bytes(model), 1, ctypes.byref(session))
     count = library.qport_input(session, first).contents.elements
-    timed("qport_set_input", session, first, (ctypes.c_float * count)(), ctypes.c_size_t(count))
+    callers_values = (ctypes.c_float * count)()
+    timed("qport_set_input", session, first, callers_values, ctypes.c_size_t(count))
     run_ms = min(timed("qport_run", session) for _ in range(RUNS))
-    return Cost(open_ms, run_ms, resident_bytes("VmHWM") - before)
+    return Cost(open_ms, run_ms, resident_bytes("VmHWM") - before - ctypes.sizeof(callers_values))
 
 
 def stripped_size(library: Path) -> int:
@@ -81,7 +82,8 @@ def main() -> None:
     bench = [options.build / "bin/qport", "bench", options.model, "--threads", "1", "--runs", "1", "--json"]
     arena = json.loads(subprocess.check_output(bench))["working_bytes"] / MEGABYTE
     file, peak = options.model.stat().st_size / MEGABYTE, max(cost.peak_bytes for cost in costs) / MEGABYTE
-    print(f"peak: {peak:.1f} MB, or the arena's {arena:.1f} and {(peak - arena) / file:.1f} times the file's {file:.1f}")
+    files = (peak - arena) / file
+    print(f"peak: {peak:.1f} MB, or the arena's {arena:.1f} and {files:.2f} times the file's {file:.1f}")
     if options.arm_library.exists():
         print(f"stripped arm64 library: {stripped_size(options.arm_library) / MEGABYTE:.2f} MB")
 

@@ -1,4 +1,4 @@
-"""Times qport, ONNX Runtime and OpenVINO on the same models, in int8 and in float, and prints a Markdown table.
+"""Times qport, ONNX Runtime and OpenVINO in int8 and in float, and prints a Markdown table.
 
 python bench/speed.py MODEL.onnx...
 
@@ -85,7 +85,7 @@ def measure(options: argparse.Namespace, model: Path, scratch: Path) -> str:
     for index, sample in enumerate(samples):
         np.save(scratch / f"sample_{index}.npy", sample)
 
-    run_qport(options, "quantize", model, "--calib", scratch, "--fast", "-o", our_int8)
+    run_qport(options, "quantize", model, "--calib", scratch, "--fast", "--keep-poor", "-o", our_int8)
     # Unsigned activations and signed weights are what ONNX Runtime runs fastest on x86.
     quantization.quantize_static(
         folded, peer_int8, Samples(feeds), per_channel=True, activation_type=quantization.QuantType.QUInt8
@@ -118,7 +118,8 @@ def main() -> None:
     parser.add_argument("--isa", help="qport's instruction set; the peers always take the CPU's best")
     options = parser.parse_args()
 
-    print("| Model | int8, ms | ONNX Runtime | OpenVINO | Ratio | Float, ms | ONNX Runtime | OpenVINO | Ratio |")
+    peers = "ONNX Runtime | OpenVINO | Ratio"
+    print(f"| Model | int8, ms | {peers} | Float, ms | {peers} |")
     print("|---|" + "--:|" * 8)
     for model in options.models:
         with tempfile.TemporaryDirectory() as scratch:

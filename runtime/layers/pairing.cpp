@@ -103,8 +103,8 @@ class Partners {
 
 Pairing pair_panel(const Filter& filter, const Panel& panel, int64_t depth, uint8_t to_unsigned) {
   const std::vector<PanelRow> rows = rows_of(filter, panel);
-  Pairing pairing = {std::vector<uint8_t>(depth + kernels::kSlack),
-                     std::vector<uint8_t>(depth + kernels::kSlack)};
+  Pairing pairing = {std::vector<uint8_t>(round_up(depth, kCacheLine)),
+                     std::vector<uint8_t>(round_up(depth, kCacheLine))};
   int64_t place = 0;
   for (int64_t first = 0; first < depth; first += kGroup) {
     const int count = static_cast<int>(std::min<int64_t>(kGroup, depth - first));

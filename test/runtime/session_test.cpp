@@ -172,7 +172,8 @@ TEST_CASE("the arena reuses the bytes of dead buffers, and no others", "[session
   constexpr int64_t kLongestLife = 3;
   std::deque<runtime::Buffer> buffers;
   for (size_t step = 0; step < 200; ++step) {
-    buffers.push_back({random.integer(1, kLargest), step, step + random.integer(0, kLongestLife)});
+    buffers.push_back(
+        {random.integer(1, kLargest), step, step + static_cast<size_t>(random.integer(0, kLongestLife))});
   }
   const runtime::Bytes arena = runtime::place_in_arena(buffers);
   for (size_t i = 0; i < buffers.size(); ++i) {
