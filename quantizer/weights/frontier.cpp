@@ -72,6 +72,21 @@ void Frontier::advance_to(size_t node) {
   });
 }
 
+void Frontier::advance_together(Frontier& floats, size_t float_node, Frontier& integers,
+                                size_t integer_node) {
+  for (size_t index = integers.next_node_; index < integer_node; ++index) {
+    const Node& node = integers.graph_.nodes[index];
+    if (facts_of(node.op).gives != Gives::Indices || integers.uses_.consumers(node.output).empty()) continue;
+    integers.advance_to(index + 1);
+    floats.advance_to(floats.uses_.producer(node.output).value() + 1);
+    for (size_t sample = 0; sample < integers.live_.size(); ++sample) {
+      integers.live_[sample].at(node.output) = floats.live_[sample].at(node.output);
+    }
+  }
+  integers.advance_to(integer_node);
+  floats.advance_to(float_node);
+}
+
 std::vector<Array> Frontier::values(TensorId tensor, const Layout& layout) const {
   const Array* constant = graph_.constant(tensor);
   std::vector<Array> of_samples;

@@ -17,6 +17,11 @@ class Frontier {
   // Runs the nodes before this one.
   void advance_to(size_t node);
 
+  // Advances a float graph and its integer twin, which numbers its tensors alike. The twin is given the float
+  // graph's rankings: with its own, later tensors would have their rows in another order, and could not be
+  // held against each other.
+  static void advance_together(Frontier& floats, size_t float_node, Frontier& integers, size_t integer_node);
+
   // A tensor that the next node reads, for every sample.
   std::vector<Array> values(TensorId tensor, const Layout& layout) const;
 

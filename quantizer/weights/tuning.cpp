@@ -207,8 +207,7 @@ void tune_layers(const Calibration& calibration, const Settings& settings, const
 
   Progress progress("tuning layers", assembly.layers.size());
   for (Assembly::Layer& layer : assembly.layers) {
-    integers.advance_to(layer.node);
-    floats.advance_to(layer.float_node);
+    Frontier::advance_together(floats, layer.float_node, integers, layer.node);
     if (assembly.graph.type(assembly.graph.nodes[layer.node].output).elements() > 0) {
       const auto [weights, refitted] =
           LayerTuner(calibration, assembly, layer, floats, integers, count)

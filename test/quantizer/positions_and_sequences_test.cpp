@@ -35,6 +35,20 @@ TEST_CASE("coordinates and ranked scores stay float, even if a layer reads them 
   }
 }
 
+TEST_CASE("layers after a ranking are not refitted to rows in another order") {
+  Net net;
+  Builder& build = net.build;
+  const TensorId tokens = build.transpose(build.reshape(net.conv(net.input, 8), {8, 64}), {1, 0});
+  // The large shift makes the scores' codes coarse, so that many tie.
+  const TensorId scores =
+      net.conv(net.input, net.weights({1, 4, 1, 1}), Array::floats({1}, {400}), Function::relu());
+  const TensorId order = build.add(TopK{0, 64}, {build.reshape(scores, {64})});
+  const TensorId sorted =
+      build.layer(Dense{Function::relu()}, build.add(Gather{0}, {tokens, order}), net.weights({8, 8}));
+  net.finish(build.add(Reduce{ReduceKind::Max, {0}}, {sorted}));  // the order does not matter to this
+  CHECK(net.sqnr_of(net.quantized({}, per_tensor_rules()).graph) > 30);
+}
+
 TEST_CASE("a recurrent layer's filters become int8, unless it is kept float") {
   Net net;
   Builder& build = net.build;
