@@ -7,6 +7,7 @@
 
 #include "ir/integer_product.h"
 #include "passes/attention.h"
+#include "quantizer/exceptions.h"
 #include "quantizer/positions.h"
 #include "support/messages.h"
 
@@ -90,6 +91,7 @@ std::vector<bool> find_float_streams(const Graph& graph, const Settings& setting
 void mark_candidates(const Graph& graph, const Settings& settings, const Widening& widening, Plan& plan) {
   const std::set<size_t> products = eight_bit_products(graph, settings, widening);
   const std::vector<bool> gives_positions = find_position_sources(graph);
+  const Uses uses(graph);
   const std::vector<bool> in_float_stream = find_float_streams(graph, settings);
   std::vector<bool> from_integers(graph.tensors.size());
   std::vector<bool> after_integer_layers(graph.tensors.size());  // the nearest one on some path
@@ -103,7 +105,7 @@ void mark_candidates(const Graph& graph, const Settings& settings, const Widenin
                (reads_integers && !gives_positions[node.output] && !in_float_stream[node.output]);
     if (is_product) fed = products.contains(index) && std::ranges::all_of(node.inputs, is_after_integers);
     const bool integer = fed && may_be_integer(graph, node, settings) && !may_round_its_result(node) &&
-                         !widening.float_layers.contains(index);
+                         !needs_float(graph, uses, node) && !widening.float_layers.contains(index);
     plan.nodes[index].integer = integer;
     plan.nodes[index].rounds_filters =
         node.as<Recurrent>() != nullptr && !is_kept_float(graph, node, settings);
@@ -215,6 +217,7 @@ DataType with_8_bits(DataType dtype) {
 void choose_types(const Graph& graph, const Settings& settings, const Widening& widening, Plan& plan) {
   for (Plan::TensorPlan& tensor : plan.tensors)
     tensor.dtype = tensor.in_product ? with_8_bits(settings.activations) : settings.activations;
+  const std::vector<bool> is_small = find_small_filters(graph);
   std::vector<bool> reaches_a_layer(graph.tensors.size());
   for (size_t index = graph.nodes.size(); index-- > 0;) {
     const Node& node = graph.nodes[index];
@@ -224,7 +227,7 @@ void choose_types(const Graph& graph, const Settings& settings, const Widening& 
     if (!is_layer(node.op)) continue;
     Plan::TensorPlan& source = plan.tensors[node.inputs[kSource]];
     const bool at_an_end = source.before_layers || !reaches_a_layer[node.output];
-    plan.nodes[index].filter_type = at_an_end ? DataType::QS8 : settings.weights;
+    plan.nodes[index].filter_type = at_an_end || is_small[index] ? DataType::QS8 : settings.weights;
     if (at_an_end) source.dtype = with_8_bits(source.dtype);
   }
   for (const TensorId id : widening.wide_tensors) plan.tensors[id].dtype = DataType::QS16;

@@ -39,15 +39,20 @@ void make_plain(Graph& graph) {
   }
 }
 
-Calibration calibrate(Graph graph, const Settings& settings, UsedSamples& samples) {
+Calibration calibrate(Graph graph, const Settings& chosen, UsedSamples& samples) {
+  // The graph is reshaped as if nothing were kept in float. Keeping a node then only takes roundings away.
+  QuantizeOptions options = chosen.options;
+  options.keep_float.clear();
+  const Settings settings(chosen.rules, options);
   const size_t bins = histogram_bins(settings.options.method);
   if (settings.options.equalize) turn_averages_into_layers(graph, settings);
   if (settings.options.equalize) balance_attention(graph, settings, samples, bins);
   Calibration calibration(std::move(graph), samples, bins);
-  if (settings.per_channel_activations()) return calibration;
-  for (const auto reshape :
-       {separate_quantities, equalize_at_float_borders, split_channels, equalize_ranges}) {
-    if (!settings.options.equalize && reshape != separate_quantities) continue;
+  std::vector steps = {&bound_constants};
+  if (!settings.per_channel_activations()) steps.push_back(separate_quantities);
+  if (!settings.per_channel_activations() && settings.options.equalize)
+    steps.insert(steps.end(), {equalize_at_float_borders, split_channels, equalize_ranges});
+  for (const auto reshape : steps) {
     std::optional<Graph> reshaped = reshape(calibration, settings);
     if (!reshaped) continue;
     calibration.statistics = {};  // so that two sets are never held at once

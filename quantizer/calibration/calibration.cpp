@@ -2,6 +2,8 @@
 
 #include <cmath>
 
+#include "quantizer/calibration/gates.h"
+
 namespace qport::quantizer {
 namespace {
 
@@ -15,23 +17,6 @@ std::optional<Range> shifted_clamp_domain(const Graph& graph, const Node& node, 
                        add->activation.high - shift->values<float>()[0]);
 }
 
-// For x * gate(x), a SiLU or hard-swish in pieces: the value below which the gate is shut.
-std::optional<float> gate_floor(const Graph& graph, const Uses& uses, const Node& node, TensorId x) {
-  const auto* product = node.as<Binary>();
-  if (product == nullptr || product->kind != BinaryKind::Mul) return std::nullopt;
-  const std::optional<size_t> producer = uses.producer(node.inputs[node.inputs[0] == x ? 1 : 0]);
-  if (!producer || graph.nodes[*producer].inputs[0] != x) return std::nullopt;
-  const Node& gate = graph.nodes[*producer];
-  if (const auto* unary = gate.as<Unary>()) {
-    const Function& function = unary->function;
-    if (function.kind == FunctionKind::Sigmoid) return Function{FunctionKind::Silu}.facts().domain.low;
-    if (function.kind == FunctionKind::HardSigmoid && function.slope > 0) return function.facts().domain.low;
-  }
-  const std::optional<Range> domain = shifted_clamp_domain(graph, gate, x);
-  if (domain && gate.as<Binary>()->activation.low == 0) return domain->low;
-  return std::nullopt;
-}
-
 Range useful_to(const Graph& graph, const Node& reader, TensorId x) {
   if (const auto* unary = reader.as<Unary>()) return unary->function.facts().domain;
   return shifted_clamp_domain(graph, reader, x).value_or(Range::unbounded());
@@ -39,20 +24,32 @@ Range useful_to(const Graph& graph, const Node& reader, TensorId x) {
 
 Range useful_range_of(const Graph& graph, const Uses& uses, TensorId x) {
   if (uses.is_output(x) || graph.type(x).dtype != DataType::F32) return Range::unbounded();
-  const std::vector<size_t>& readers = uses.consumers(x);
-  if (readers.size() == 2 && uses.sole_consumer(graph.nodes[readers[0]].output) == readers[1]) {
-    if (const std::optional<float> floor = gate_floor(graph, uses, graph.nodes[readers[1]], x))
-      return {*floor, kInfinity};
-  }
   Range useful;
-  for (const size_t reader : readers) useful = useful.joined(useful_to(graph, graph.nodes[reader], x));
+  for (const size_t reader : uses.consumers(x))
+    useful = useful.joined(useful_to(graph, graph.nodes[reader], x));
   return useful;
 }
 
-std::vector<Range> find_useful_ranges(const Graph& graph, const Uses& uses) {
-  std::vector<Range> ranges(graph.tensors.size());
-  for (TensorId id = 0; id < ranges.size(); ++id) ranges[id] = useful_range_of(graph, uses, id);
-  return ranges;
+void find_useful_ranges(Calibration& calibration) {
+  const Graph& graph = calibration.graph;
+  const Uses& uses = calibration.uses;
+  for (TensorId id = 0; id < graph.tensors.size(); ++id) {
+    calibration.useful.push_back(useful_range_of(graph, uses, id));
+    calibration.useful_by_channel.insert(calibration.useful_by_channel.end(), calibration.channels.count(id),
+                                         calibration.useful.back());
+  }
+  for (size_t index = 0; index < graph.nodes.size(); ++index) {
+    const std::optional<GatedActivation> gated = gated_activation(graph, uses, index);
+    if (!gated || uses.is_output(gated->x) || !std::ranges::includes(gated->nodes, uses.consumers(gated->x)))
+      continue;
+    if (gated->slopes.size() > 1 && calibration.channels.axis(gated->x) != 1) continue;
+    Range& whole = calibration.useful[gated->x] = {};
+    for (int64_t c = 0; c < calibration.channels.count(gated->x); ++c) {
+      const Range useful = {gated->floor(c), kInfinity};
+      calibration.useful_by_channel[calibration.channels.id(gated->x, c)] = useful;
+      whole = whole.joined(useful);
+    }
+  }
 }
 
 std::vector<Range> find_reachable_ranges(const Graph& graph) {
@@ -78,14 +75,14 @@ Calibration::Calibration(Graph float_graph, UsedSamples& samples, size_t bins)
       channels(graph),
       statistics(collect_statistics(graph, channels, samples, bins)),
       sample_count(samples.indices.size()),
-      useful(find_useful_ranges(graph, uses)),
       reachable(find_reachable_ranges(graph)) {
+  find_useful_ranges(*this);
   importance = estimate_importance(*this);
 }
 
 Range Calibration::tensor_range(TensorId tensor) const {
   Range range;
-  for (const ChannelId channel : channels.of(tensor)) range = range.joined(useful_range(tensor, channel));
+  for (const ChannelId channel : channels.of(tensor)) range = range.joined(useful_range(channel));
   return range;
 }
 

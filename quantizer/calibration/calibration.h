@@ -10,8 +10,8 @@ struct Calibration {
 
   Range tensor_range(TensorId tensor) const;
   // The channel's range, less what its readers cannot tell apart.
-  Range useful_range(TensorId tensor, ChannelId channel) const {
-    return statistics[channel].range.cut_to(useful[tensor]);
+  Range useful_range(ChannelId channel) const {
+    return statistics[channel].range.cut_to(useful_by_channel[channel]);
   }
   // By how much to stretch a range that rests on so many values, for those that calibration did not see.
   float margin(uint64_t observed_values) const;
@@ -25,6 +25,7 @@ struct Calibration {
   size_t sample_count;
   // By tensor: outside this range its readers give the same answer as at the range's ends.
   std::vector<Range> useful;
+  std::vector<Range> useful_by_channel;  // narrower where the channels carry gains
   // By tensor: what its producer could give for any input.
   std::vector<Range> reachable;
   // By channel: the relative squared error of the outputs for a unit of squared error in one element.

@@ -68,7 +68,7 @@ std::vector<std::vector<ChannelLink>> Channels::trace_movement(const Graph& grap
       continue;
     }
     Array& tags = tagged.emplace_back(TensorType{DataType::I32, graph.shape(input)});
-    if (tags.elements() == 0) continue;
+    if (tags.elements() == 0 || graph.constant(input) != nullptr) continue;  // no source, like padding
     const std::optional<int64_t> input_axis = axis(input);
     if (!input_axis) return links;
     for_each_in_channel(

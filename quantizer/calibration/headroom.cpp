@@ -31,8 +31,8 @@ Range least_channel_range(const Calibration& calibration, TensorId tensor, int s
     for (const ChannelId channel : calibration.channels.of(tensor)) {
       const ChannelStatistics& seen = calibration.statistics[channel];
       error +=
-          calibration.importance[channel] *
-          held_out_error(seen, calibration.useful[tensor], calibration.margin(seen.nonzero()), least, steps);
+          calibration.importance[channel] * held_out_error(seen, calibration.useful_by_channel[channel],
+                                                           calibration.margin(seen.nonzero()), least, steps);
     }
     return error;
   };

@@ -2,16 +2,16 @@
 #include <map>
 
 #include "ir/rewriter.h"
-#include "quantizer/calibration/headroom.h"
+#include "quantizer/calibration/gates.h"
+#include "quantizer/reshaping/gate_choice.h"
 #include "quantizer/reshaping/reshaping.h"
-#include "quantizer/scales/balance.h"
-#include "quantizer/scales/encodings.h"
+#include "quantizer/reshaping/shared_scales.h"
 
 namespace qport::quantizer {
 namespace {
 
-// A scaled channel stays this far inside its tensor's range. It is about what margin() gives a large map.
-constexpr float kLeastMargin = 1.2F;
+// A scaled channel stays this far inside a clamp's limit. It is about what margin() gives a large map.
+constexpr float kClampMargin = 1.2F;
 
 using Gains = std::vector<float>;
 
@@ -48,7 +48,7 @@ std::vector<size_t> operands_sharing_gain(const Graph& graph, const Node& node) 
   return all;
 }
 
-// Channels that must have the same gain form a class, whose gain is the least that any member allows.
+// Channels that must have the same gain form a class. Its limit is the least that any member allows.
 class Equalizer {
  public:
   Equalizer(const Calibration& calibration, const Settings& settings)
@@ -58,29 +58,29 @@ class Equalizer {
         settings_(settings),
         plan_(graph_, settings),
         classes_(channels_.total()),
-        wanted_(channels_.total(), kInfinity),
-        allowed_(channels_.total(), kInfinity) {
+        allowed_(channels_.total(), kInfinity),
+        scales_(shared_scales(calibration, plan_, settings.rules)) {
     for (const Port& port : graph_.inputs) pin(port.tensor);
     for (const Port& port : graph_.outputs) pin(port.tensor);
-    for (TensorId id = 0; id < graph_.tensors.size(); ++id) find_wanted_gains(id);
-    for (size_t index = 0; index < graph_.nodes.size(); ++index) constrain(index);
-    Gains of_classes(channels_.total(), kInfinity);
-    std::vector<bool> is_wanted(channels_.total());
-    for (ChannelId c = 0; c < channels_.total(); ++c) {
-      const size_t root = classes_.find(c);
-      of_classes[root] = std::min({of_classes[root], wanted_[c], allowed_[c]});
-      if (std::isfinite(wanted_[c])) is_wanted[root] = true;
+    for (TensorId id = 0; id < graph_.tensors.size(); ++id) {
+      if (!channels_.axis(id)) pin(id);
     }
-    for (ChannelId c = 0; c < channels_.total(); ++c) {
-      const size_t root = classes_.find(c);
-      gains_.push_back(is_wanted[root] ? std::max(of_classes[root], 1.0F) : 1);
+    const std::vector<bool> is_gated = link_through_gates();
+    for (size_t index = 0; index < graph_.nodes.size(); ++index) {
+      if (!is_gated[index]) constrain(index);
     }
+    choose_gains();
   }
 
   std::optional<Graph> apply() {
     Graph graph = graph_;
     for (TensorId id = 0; id < graph.tensors.size(); ++id) record(graph.tensors[id].origin, id, gains_of(id));
     const bool changed = rewrite(graph, [&](Rewriter& edit, const Node& node) -> std::optional<TensorId> {
+      if (const auto gate = gates_.find(node.output); gate != gates_.end()) {
+        const Gains gains = gains_of(node.output);
+        if (!is_unity(gains)) return add_with_gains(edit, gate->second, gate->second.x, gains);
+      }
+      if (node.as<Concat>() != nullptr) return rescale_joined_constants(edit, node);
       return is_layer(node.op) ? rescale_layer(edit, node) : std::nullopt;
     });
     return changed ? std::optional(std::move(graph)) : std::nullopt;
@@ -103,31 +103,51 @@ class Equalizer {
     for (size_t c = 0; c < gains.size(); ++c) origin.gains[c] *= gains[c];
   }
 
-  void find_wanted_gains(TensorId id) {
-    if (!channels_.axis(id)) pin(id);
-    if (!channels_.axis(id) || !plan_.tensors[id].has_codes) return;
-    if (!settings_.rules.float_between_layers && writes_into_concat(calibration_, settings_.rules, id))
-      return;
-    const Range whole = calibration_.tensor_range(id);
-    if (whole.width() == 0) return;
-    const int steps = 1 << info(plan_.tensors[id].dtype).bits;
-    const Range least = least_channel_range(calibration_, id, steps);
-    std::vector<float> finest;
-    for (const ChannelId channel : channels_.of(id)) {
-      const float margin =
-          std::max(calibration_.margin(calibration_.statistics[channel].nonzero()), kLeastMargin);
-      const Range range = calibration_.useful_range(id, channel).times(margin).joined(least);
-      finest.push_back(std::min(range.width(), whole.width()) / static_cast<float>(steps));
+  // Returns which nodes belong to such activations.
+  std::vector<bool> link_through_gates() {
+    std::vector<bool> is_gated(graph_.nodes.size());
+    // The gate's filter holds the gains' inverses, so it needs a scale for each.
+    if (settings_.options.per_tensor) return is_gated;
+    for (size_t index = 0; index < graph_.nodes.size(); ++index) {
+      const std::optional<GatedActivation> gated = gated_activation(graph_, calibration_.uses, index);
+      const TensorId result = graph_.nodes[index].output;
+      if (!gated || !plan_.tensors[gated->x].has_codes || graph_.type(result).rank() != 4 ||
+          channels_.axis(gated->x) != 1 || channels_.axis(result) != 1)
+        continue;
+      for (const size_t node : gated->nodes) {
+        is_gated[node] = true;
+        if (node != index) pin(graph_.nodes[node].output);
+      }
+      for (int64_t c = 0; c < channels_.count(result); ++c)
+        classes_.unite(channels_.id(gated->x, c), channels_.id(result, c));
+      gates_.emplace(result, *gated);
     }
-    const std::vector<float> balanced = balance_steps(calibration_, plan_, id, finest);
-    const float coarsest = std::ranges::max(balanced);
-    for (int64_t c = 0; c < channels_.count(id); ++c) wanted_[channels_.id(id, c)] = coarsest / balanced[c];
+    return is_gated;
+  }
+
+  void choose_gains() {
+    Gains limits(channels_.total(), kInfinity);
+    for (ChannelId c = 0; c < channels_.total(); ++c)
+      limits[classes_.find(c)] = std::min(limits[classes_.find(c)], allowed_[c]);
+    std::vector<SharedScale> scales = scales_;
+    for (SharedScale& scale : scales) {
+      for (SharedScale::Channel& channel : scale.channels) channel.gain = classes_.find(channel.gain);
+    }
+    std::vector<GateCandidate> candidates;
+    for (const TensorId result : std::views::keys(gates_)) {
+      GateCandidate& gate =
+          candidates.emplace_back(GateCandidate{.elements = graph_.type(result).elements()});
+      for (const ChannelId channel : channels_.of(result)) gate.gains.push_back(classes_.find(channel));
+    }
+    shut_idle_gates(graph_, candidates, scales, limits);
+    const Gains of_classes = search_gains(scales, limits);
+    for (ChannelId c = 0; c < channels_.total(); ++c) gains_.push_back(of_classes[classes_.find(c)]);
   }
 
   // A channel may be scaled until it comes near a clamp's limit. One that reaches it already is left alone.
   void stay_within(const Function& function, TensorId id) {
     for (const ChannelId channel : channels_.of(id)) {
-      const Range range = calibration_.statistics[channel].range.times(kLeastMargin);
+      const Range range = calibration_.statistics[channel].range.times(kClampMargin);
       if (range.high > 0) allowed_[channel] = std::min(allowed_[channel], function.high / range.high);
       if (range.low < 0) allowed_[channel] = std::min(allowed_[channel], function.low / range.low);
     }
@@ -157,6 +177,9 @@ class Equalizer {
   void constrain(size_t index) {
     const Node& node = graph_.nodes[index];
     std::vector<size_t> sharing = operands_sharing_gain(graph_, node);
+    if (node.as<Concat>() != nullptr)
+      std::erase_if(sharing,
+                    [&](size_t operand) { return graph_.constant(node.inputs[operand]) != nullptr; });
     const auto is_unlinked = [&](size_t operand) { return channels_.links(index, operand).empty(); };
     const bool passes = std::ranges::none_of(sharing, is_unlinked) &&
                         (is_layer(node.op) ? passes_gains(*activation_of(node.op)) : !sharing.empty());
@@ -179,16 +202,15 @@ class Equalizer {
   // folded into its producer. It is worth its cost when it halves the noise.
   std::optional<Gains> gains_for_a_multiply(TensorId source) const {
     if (!settings_.rules.float_between_layers || plan_.tensors[source].before_layers) return std::nullopt;
-    Gains remaining;
-    double noise = 0;
-    double noise_after = 0;
-    for (const ChannelId c : channels_.of(source)) {
-      if (!std::isfinite(wanted_[c])) return std::nullopt;
-      remaining.push_back(std::max(wanted_[c] / gains_[c], 1.0F));
-      noise += calibration_.importance[c] / std::pow(gains_[c], 2);
-      noise_after += calibration_.importance[c] / std::pow(gains_[c] * remaining.back(), 2);
-    }
-    return noise > 2 * noise_after ? std::optional(remaining) : std::nullopt;
+    const auto scale = std::ranges::find(scales_, channels_.id(source, 0),
+                                         [](const SharedScale& each) { return each.channels[0].gain; });
+    if (scale == scales_.end() || channels_.count(source) < 2) return std::nullopt;
+    SharedScale alone = *scale;
+    for (size_t c = 0; c < alone.channels.size(); ++c) alone.channels[c].gain = c;
+    Gains remaining = search_gains({&alone, 1}, Gains(alone.channels.size(), kInfinity));
+    if (scale->noise(gains_) <= 2 * alone.noise(remaining)) return std::nullopt;
+    for (size_t c = 0; c < remaining.size(); ++c) remaining[c] /= gains_[scale->channels[c].gain];
+    return remaining;
   }
 
   TensorId multiplied(Rewriter& edit, TensorId source, const Gains& gains) {
@@ -201,6 +223,22 @@ class Equalizer {
     std::vector<Tensor>& tensors = edit.graph().tensors;
     record(tensors[known->second].origin = tensors[source].origin, source, gains);
     return known->second;
+  }
+
+  std::optional<TensorId> rescale_joined_constants(Rewriter& edit, Node concat) const {
+    const Gains gains = gains_of(concat.output);
+    if (is_unity(gains)) return std::nullopt;
+    const int64_t axis = channels_.axis(concat.output).value();
+    auto first = gains.begin();
+    for (TensorId& part : concat.inputs) {
+      const int64_t channels = edit.shape(part)[axis];
+      if (std::optional<Array> constant = edit.value(part)) {
+        scale_along(*constant, axis, {first, first + channels});
+        part = edit.constant(*constant);
+      }
+      if (concat.as<Concat>()->axis == axis) first += channels;
+    }
+    return edit.add(concat.op, concat.inputs);
   }
 
   std::optional<TensorId> rescale_layer(Rewriter& edit, const Node& layer) {
@@ -240,8 +278,9 @@ class Equalizer {
   const Settings& settings_;
   Plan plan_;
   DisjointSets classes_;
-  Gains wanted_;  // by channel; infinite for a channel that is never rounded, and so does not mind
   Gains allowed_;
+  std::vector<SharedScale> scales_;
+  std::map<TensorId, GatedActivation> gates_;  // by result
   Gains gains_;
   std::map<TensorId, TensorId> multiplied_;
 };

@@ -146,12 +146,14 @@ class Borders {
   // A layer's result that is only dequantized.
   void consider_result(const Node& layer) {
     if (plan_.tensors[layer.output].read_as_codes || !passes::has_plain_weights(old_, layer) ||
-        layer.has_residual() || !activation_of(layer.op)->is_identity() ||
-        !settings_.per_channel_filter(layer))
+        layer.has_residual() || !settings_.per_channel_filter(layer))
       return;
     // Gains alone would move the limit below which a GELU needs no codes, to another place for each channel.
     const bool has_floor = has_useless_low_values(layer.output);
-    if (auto map = BorderMaps(calibration_, plan_, layer.output).choose(!has_floor, true, has_floor))
+    const Function& activation = *activation_of(layer.op);
+    if (!activation.is_identity() && (has_floor || activation != Function::relu())) return;
+    if (auto map = BorderMaps(calibration_, plan_, layer.output)
+                       .choose(!has_floor, activation.is_identity(), has_floor))
       of_results_.emplace(layer.output, std::move(*map));
   }
 

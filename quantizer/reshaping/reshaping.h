@@ -13,6 +13,10 @@ namespace qport::quantizer {
 // Written as a depthwise layer, it has a scale of its own.
 void turn_averages_into_layers(Graph& graph, const Settings& settings);
 
+// A mask or a pad may hold values far beyond those that its readers can tell apart. They are brought in, so
+// that they do not set a range. This serves every target, and is exact over the calibrated range.
+std::optional<Graph> bound_constants(const Calibration& calibration, const Settings& settings);
+
 // A last layer may give unlike quantities, such as boxes and scores. Where it must write codes, each gets a
 // layer of its own, and they are joined in float.
 std::optional<Graph> separate_quantities(const Calibration& calibration, const Settings& settings);
@@ -28,9 +32,9 @@ std::optional<Graph> equalize_at_float_borders(const Calibration& calibration, c
 // such as ReLU6 this is exact over the calibrated range.
 std::optional<Graph> equalize_ranges(const Calibration& calibration, const Settings& settings);
 
-// No gain passes through SiLU or hard-swish, and a depthwise layer behind one suffers most from that. So
-// each chain of convolution, such functions and depthwise layer is cut into groups of channels with like
-// ranges, each in tensors of its own. The multiply-accumulates stay the same.
+// Where an activation lets no gain through and cannot have a gate of its own, a depthwise layer behind it
+// suffers most. So each chain of convolution, such functions and depthwise layer is cut into groups of
+// channels with like ranges, each in tensors of its own. The multiply-accumulates stay the same.
 std::optional<Graph> split_channels(const Calibration& calibration, const Settings& settings);
 
 // Whether function(gain * x) = gain * function(x) for a positive gain, at least while no finite limit is

@@ -17,16 +17,16 @@ using Quantity = std::vector<int64_t>;  // its channels, in order
 
 std::vector<Quantity> find_quantities(const Calibration& calibration, TensorId tensor) {
   const Channels& channels = calibration.channels;
-  const auto width = [&](int64_t c) {
-    return calibration.useful_range(tensor, channels.id(tensor, c)).width();
-  };
+  const auto width = [&](int64_t c) { return calibration.useful_range(channels.id(tensor, c)).width(); };
   Quantity order(channels.count(tensor));
   std::iota(order.begin(), order.end(), 0);
   std::ranges::stable_sort(order, {}, width);
 
-  // A channel that was always zero says nothing of its size, so it goes with the next.
+  // A channel that was always zero says nothing of its size, so it goes with the next. Nor does one
+  // that was large for a single sample, as a class is when its picture comes.
   const auto jump_at = [&](size_t i) {
-    return width(order[i - 1]) > 0 ? width(order[i]) / width(order[i - 1]) : 1;
+    const float usual = calibration.statistics[channels.id(tensor, order[i])].runner_up.width();
+    return width(order[i - 1]) > 0 ? std::min(width(order[i]), usual) / width(order[i - 1]) : 1;
   };
   std::vector<size_t> starts;
   for (size_t i = 1; i < order.size(); ++i) {

@@ -5,6 +5,7 @@
 #include "ir/geometry.h"
 #include "ir/rewriter.h"
 #include "ir/shape_rules.h"
+#include "quantizer/calibration/gates.h"
 #include "quantizer/reshaping/reshaping.h"
 #include "runtime/reference/reference.h"
 #include "support/text.h"
@@ -98,8 +99,8 @@ std::optional<Chain> find_chain(const Calibration& calibration, size_t first) {
 std::vector<ChannelList> group_by_range(const Calibration& calibration, TensorId head, TensorId middle) {
   const Channels& channels = calibration.channels;
   const auto width = [&](int64_t c) {
-    return std::max(calibration.useful_range(head, channels.id(head, c)).width(),
-                    calibration.useful_range(middle, channels.id(middle, c)).width());
+    return std::max(calibration.useful_range(channels.id(head, c)).width(),
+                    calibration.useful_range(channels.id(middle, c)).width());
   };
   ChannelList order(channels.count(middle));
   std::iota(order.begin(), order.end(), 0);
@@ -203,11 +204,19 @@ std::optional<Graph> split_channels(const Calibration& calibration, const Settin
   Graph graph = calibration.graph;
   const Plan plan(graph, settings);
   const bool has_gather = settings.rules.rule_for(Gather{}).rule != ScaleRule::FloatOnly;
+  // Equalization does as well there, with fewer operations.
+  const auto has_own_gate = [&](size_t node) {
+    return !settings.options.per_tensor && gated_activation(graph, calibration.uses, node);
+  };
   std::map<TensorId, Chain> by_result;
   for (size_t index = 0; index < graph.nodes.size(); ++index) {
     std::optional<Chain> chain = find_chain(calibration, index);
     if (!chain || !(chain->readers_reorder || has_gather)) continue;
-    if (!std::ranges::all_of(chain->nodes, [&](size_t node) { return plan.nodes[node].integer; })) continue;
+    if (std::ranges::any_of(chain->nodes, has_own_gate)) continue;
+    // Part of a chain may be float, and what is still rounded gains as much.
+    if (!plan.tensors[graph.nodes[index].output].has_codes &&
+        !plan.tensors[chain->depthwise_source].has_codes)
+      continue;
     chain->groups = group_by_range(calibration, graph.nodes[index].output, chain->depthwise_source);
     if (chain->groups.empty()) continue;
     const TensorId result = graph.nodes[chain->nodes.back()].output;

@@ -25,8 +25,7 @@ Range off_the_ties(Range range, int steps) {
   return on_ties ? range.times(static_cast<float>(steps + 2) / static_cast<float>(steps)) : range;
 }
 
-}  // namespace
-
+// A producer whose only reader is a Concat writes in the Concat's scale, which saves a rounding.
 bool writes_into_concat(const Calibration& calibration, const TargetRules& rules, TensorId tensor) {
   const std::vector<Node>& nodes = calibration.graph.nodes;
   const std::optional<size_t> reader = calibration.uses.sole_consumer(tensor);
@@ -35,6 +34,15 @@ bool writes_into_concat(const Calibration& calibration, const TargetRules& rules
     return false;
   const ScaleRule rule = rules.rule_for(nodes[*producer].op).rule;
   return rule != ScaleRule::Fixed && rule != ScaleRule::KeepsScale;
+}
+
+}  // namespace
+
+bool shares_scale(const Calibration& calibration, const TargetRules& rules, const Node& node,
+                  TensorId operand) {
+  if (rules.rule_for(node.op).rule == ScaleRule::KeepsScale) return true;
+  return passes_values_on(node.op) &&
+         (node.as<Concat>() == nullptr || writes_into_concat(calibration, rules, operand));
 }
 
 Encodings::Encodings(const Calibration& calibration, const Plan& plan, const Settings& settings)
@@ -71,8 +79,7 @@ void Encodings::form_groups() {
       if (channels.count(input) == 0) continue;
       if (is_per_channel(input) || is_per_channel(node.output)) {
         for (const auto [from, to] : channels.links(index, operand)) sets.unite(from, to);
-      } else if (must_share || node.as<Concat>() == nullptr ||
-                 writes_into_concat(calibration_, settings_.rules, input)) {
+      } else if (shares_scale(calibration_, settings_.rules, node, input)) {
         sets.unite(channels.id(input, 0), channels.id(node.output, 0));
       }
     }
@@ -93,7 +100,7 @@ Range Encodings::choose_group_range(const std::vector<Member>& members, DataType
   bool is_input = false;
   bool is_result = false;
   for (const auto [tensor, channel] : members) {
-    seen = seen.joined(calibration_.useful_range(tensor, channel));
+    seen = seen.joined(calibration_.useful_range(channel));
     of_tensors = of_tensors.joined(widest_ranges_[tensor]);
     observed[tensor] += calibration_.statistics[channel].nonzero();
     is_input |= plan_.tensors[tensor].before_layers;
@@ -113,7 +120,7 @@ Range Encodings::choose_group_range(const std::vector<Member>& members, DataType
   Histogram histogram(seen, std::min(histogram_bins(method) * members.size(), kMostBins));
   for (const auto [tensor, channel] : members) {
     const double weight = method == RangeMethod::Mse ? calibration_.importance[channel] : 1;
-    histogram.add(calibration_.statistics[channel], calibration_.useful[tensor], weight);
+    histogram.add(calibration_.statistics[channel], calibration_.useful_by_channel[channel], weight);
   }
   const Range chosen = choose_range(histogram, {method, settings_.options.percentile, step_count(dtype),
                                                 settings_.options.symmetric_activations});

@@ -52,7 +52,8 @@ class Encodings {
   std::map<DataType, Grids> chosen_;
 };
 
-// A producer whose only reader is a Concat writes in the Concat's scale, which saves a rounding.
-bool writes_into_concat(const Calibration& calibration, const TargetRules& rules, TensorId tensor);
+// Whether, with one scale for each tensor, an integer node's result has that of the operand.
+bool shares_scale(const Calibration& calibration, const TargetRules& rules, const Node& node,
+                  TensorId operand);
 
 }  // namespace qport::quantizer

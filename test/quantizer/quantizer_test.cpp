@@ -63,7 +63,7 @@ TEST_CASE("every range method gives a working model") {
   }
 }
 
-TEST_CASE("more bits give less noise, and 4 bits spare the first and last layers") {
+TEST_CASE("more bits give less noise, and 4 bits spare the first, the last and depthwise layers") {
   Net net;
   add_mixed_network(net);
   const auto with_activations = [&](DataType dtype) {
@@ -79,7 +79,7 @@ TEST_CASE("more bits give less noise, and 4 bits spare the first and last layers
     const DataType expected =
         &layer == &layers.front() || &layer == &layers.back() ? DataType::QS8 : DataType::QS4;
     CHECK(operand_type(graph, layer, kSource) == expected);
-    CHECK(operand_type(graph, layer, kFilter) == expected);
+    CHECK(operand_type(graph, layer, kFilter) == (layer_groups(layer.op) > 1 ? DataType::QS8 : expected));
   }
   CHECK(net.sqnr_of(graph) > 10);
 }

@@ -1,0 +1,117 @@
+#include "quantizer/calibration/gates.h"
+
+#include <algorithm>
+
+namespace qport::quantizer {
+namespace {
+
+constexpr Function kUnitClamp = Function::clamp(0, 1);
+
+float of_channel(const std::vector<float>& values, int64_t channel) {
+  return values[values.size() == 1 ? 0 : channel];
+}
+
+std::optional<float> scalar_operand(const Graph& graph, const Node& node, BinaryKind kind) {
+  const auto* binary = node.as<Binary>();
+  const Array* constant =
+      binary != nullptr && binary->kind == kind ? graph.constant(node.inputs[1]) : nullptr;
+  if (constant == nullptr || constant->elements() != 1 || constant->dtype() != DataType::F32)
+    return std::nullopt;
+  return constant->values<float>()[0];
+}
+
+bool scales_each_channel(const Graph& graph, const Node& node) {
+  const auto* conv = node.as<ConvBias>();
+  if (conv == nullptr || node.has_residual()) return false;
+  const Shape& source = graph.shape(node.inputs[kSource]);
+  return graph.shape(node.inputs[kFilter]) == Shape{source[1], 1, 1, 1} && conv->groups == source[1] &&
+         graph.shape(node.output) == source && conv->window.strides == Size2{} &&
+         graph.shape(node.inputs[kBias]) == Shape{source[1]};
+}
+
+// Walks back from the gate's value to x: over the sigmoid or clamp, then an offset, then a slope.
+std::optional<GatedActivation> trace_gate(const Graph& graph, const Uses& uses, TensorId x, TensorId gate) {
+  GatedActivation found = {x};
+  std::optional<Function> bend;
+  bool has_slope = false;
+  while (gate != x) {
+    const std::optional<size_t> index = uses.producer(gate);
+    if (!index || !uses.sole_consumer(gate) || has_slope) return std::nullopt;
+    const Node& node = graph.nodes[*index];
+    const Function* function = final_function(node.op);
+    if (function == nullptr || (bend && !function->is_identity())) return std::nullopt;
+    if (!bend) bend = *function;
+    const bool has_offset = found.offsets != std::vector<float>{0};
+    if (node.as<Unary>() != nullptr) {
+      has_slope = function->kind == FunctionKind::HardSigmoid;
+      if (has_slope) found.slopes = {function->slope};
+      if (has_slope) found.offsets = {function->offset};
+    } else if (const auto offset = scalar_operand(graph, node, BinaryKind::Add); offset && !has_offset) {
+      found.offsets = {*offset};
+    } else if (const auto slope = scalar_operand(graph, node, BinaryKind::Mul)) {
+      found.slopes = {*slope};
+      has_slope = true;
+    } else if (scales_each_channel(graph, node) && !has_offset) {
+      const auto values_of = [&](LayerInput operand) {
+        const std::span<const float> values = graph.constant(node.inputs[operand])->values<float>();
+        return std::vector(values.begin(), values.end());
+      };
+      found.slopes = values_of(kFilter);
+      found.offsets = values_of(kBias);
+      has_slope = true;
+    } else {
+      return std::nullopt;
+    }
+    found.nodes.insert(found.nodes.begin(), *index);
+    gate = node.inputs[0];
+  }
+  if (!bend || !(std::ranges::min(found.slopes) > 0)) return std::nullopt;
+  found.is_hard = *bend == kUnitClamp || bend->kind == FunctionKind::HardSigmoid;
+  return found.is_hard || bend->kind == FunctionKind::Sigmoid ? std::optional(found) : std::nullopt;
+}
+
+}  // namespace
+
+float GatedActivation::floor(int64_t channel) const {
+  const float shut = is_hard ? 0 : Function{FunctionKind::Silu}.facts().domain.low;
+  return std::min((shut - of_channel(offsets, channel)) / of_channel(slopes, channel), 0.0F);
+}
+
+std::optional<GatedActivation> gated_activation(const Graph& graph, const Uses& uses, size_t node) {
+  const Node& last = graph.nodes[node];
+  if (graph.type(last.output).dtype != DataType::F32) return std::nullopt;
+  if (const auto* unary = last.as<Unary>()) {
+    if (unary->function.kind == FunctionKind::Silu) return GatedActivation{last.inputs[0], {node}};
+    if (unary->function.kind != FunctionKind::HardSwish) return std::nullopt;
+    return GatedActivation{last.inputs[0], {node}, true, {1.0F / 6}, {0.5F}};
+  }
+  const auto* product = last.as<Binary>();
+  if (product == nullptr || product->kind != BinaryKind::Mul || !product->activation.is_identity())
+    return std::nullopt;
+  for (const size_t operand : {0, 1}) {
+    std::optional<GatedActivation> found =
+        trace_gate(graph, uses, last.inputs[operand], last.inputs[1 - operand]);
+    if (!found) continue;
+    found->nodes.push_back(node);
+    return found;
+  }
+  return std::nullopt;
+}
+
+TensorId add_with_gains(Builder& build, const GatedActivation& activation, TensorId x,
+                        std::span<const float> gains) {
+  const int64_t channels = std::ssize(gains);
+  std::vector<float> slopes;
+  std::vector<float> offsets;
+  for (int64_t c = 0; c < channels; ++c) {
+    slopes.push_back(of_channel(activation.slopes, c) / gains[c]);
+    offsets.push_back(of_channel(activation.offsets, c));
+  }
+  const ConvBias unscale = {.groups = channels, .activation = activation.is_hard ? kUnitClamp : Function{}};
+  TensorId gate =
+      build.layer(unscale, x, Array::floats({channels, 1, 1, 1}, slopes), Array::floats({channels}, offsets));
+  if (!activation.is_hard) gate = build.unary({FunctionKind::Sigmoid}, gate);
+  return build.binary(BinaryKind::Mul, x, gate);
+}
+
+}  // namespace qport::quantizer

@@ -1,0 +1,31 @@
+// SiLU and hard-swish are x * gate(x). No gain passes through them, but one passes through the product alone:
+// (gain * x) * gate(x), where a 1x1 depthwise layer takes the gain out again for the gate.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "ir/builder.h"
+
+namespace qport::quantizer {
+
+struct GatedActivation {
+  TensorId x = 0;
+  std::vector<size_t> nodes;  // in order; the last gives the product
+  // The gate is a sigmoid, or a clamp to 0..1, of slope * x + offset, with one slope or one for each channel.
+  bool is_hard = false;
+  std::vector<float> slopes = {1};
+  std::vector<float> offsets = {0};
+
+  // The value of a channel below which the product is zero, or as good as zero.
+  float floor(int64_t channel) const;
+};
+
+// The one whose product the node gives, whether it is one operator or spelled out in a target's.
+std::optional<GatedActivation> gated_activation(const Graph& graph, const Uses& uses, size_t node);
+
+// Builds it again for a feature map x whose channels carry the gains. The result carries them too.
+TensorId add_with_gains(Builder& build, const GatedActivation& activation, TensorId x,
+                        std::span<const float> gains);
+
+}  // namespace qport::quantizer
