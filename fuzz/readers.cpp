@@ -121,6 +121,8 @@ std::vector<std::string> model_seeds() {
   return seeds;
 }
 
+std::string as_onnx(const Graph& graph) { return serialize_onnx(graph); }
+
 std::string as_qpm(const Graph& graph) {
   const std::vector<std::byte> bytes = serialize_qpm(graph);
   return std::string(FileContent{bytes}.text());
@@ -156,7 +158,7 @@ std::vector<std::string> npy_seeds() {
 }
 
 constexpr auto kReaders = std::to_array<Reader>({
-    {"onnx", read_onnx, model_seeds<serialize_onnx>},
+    {"onnx", read_onnx, model_seeds<as_onnx>},
     {"paddle", read_paddle, paddle_seeds},
     {"qpm", read_qpm, qpm_seeds},
     {"om", read_om, model_seeds<as_om>},
