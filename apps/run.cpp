@@ -126,9 +126,8 @@ std::vector<std::string> write_row_names(const SampleSet& samples, const Path& f
   std::vector<std::string> names;
   std::string lines;
   for (int64_t row = 0; row < samples.rows(); ++row) {
-    std::string name = names.emplace_back(samples.row_name(row));
-    std::ranges::replace(name, '\n', '\r');  // which is then shown as any other control character is
-    lines += printable(name) + "\n";
+    names.push_back(samples.row_name(row));
+    lines += printable_line(names.back()) + "\n";
   }
   write_file(file, lines);
   return names;

@@ -26,7 +26,9 @@ std::vector<TensorType> Graph::input_types(const Node& node) const {
   return types;
 }
 
-std::string describe(const Node& node) { return text("node '{}' ({})", node.name, operator_label(node.op)); }
+std::string describe(const Node& node) {
+  return text("node '{}' ({})", printable_line(node.name), operator_label(node.op));
+}
 
 bool has_quantized_tensors(const Graph& graph) {
   for (TensorId id = 0; id < graph.tensors.size(); ++id) {

@@ -46,4 +46,9 @@ std::string printable(std::string_view text) {
   return result;
 }
 
+std::string printable_line(std::string text) {
+  std::ranges::replace(text, '\n', '\r');  // which is shown as any other control character is
+  return printable(text);
+}
+
 }  // namespace qport

@@ -30,5 +30,7 @@ std::string lower_case(std::string_view word);
 
 // Valid UTF-8 with no control characters but line feeds, so that a name from a file cannot drive a terminal.
 std::string printable(std::string_view text);
+// The same without line feeds, so that a name cannot pass for a line of qport's own.
+std::string printable_line(std::string text);
 
 }  // namespace qport

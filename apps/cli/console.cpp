@@ -40,7 +40,7 @@ void Console::erase_bar() {
 bool Console::say_if_new(const char* kind, const std::string& message) {
   if (!said_.insert(message).second) return false;
   erase_bar();
-  std::fprintf(stderr, "%s: %s\n", kind, printable(message).c_str());
+  std::fprintf(stderr, "%s: %s\n", kind, printable_line(message).c_str());
   return true;
 }
 

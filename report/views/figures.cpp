@@ -51,8 +51,8 @@ std::string Table::to_text() const {
   std::vector<std::string> lines(rows.size() + 1);
   for (size_t column = 0; column < header.size(); ++column) {
     if (!has_cells_in(column)) continue;
-    const auto cell = [&](size_t line) -> const std::string& {
-      return (line == 0 ? header : rows[line - 1])[column];
+    const auto cell = [&](size_t line) {
+      return printable_line((line == 0 ? header : rows[line - 1])[column]);
     };
     size_t width = 0;
     for (size_t line = 0; line < lines.size(); ++line) width = std::max(width, width_of(cell(line)));
