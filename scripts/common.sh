@@ -6,7 +6,7 @@ cd "$(dirname "${BASH_SOURCE[0]}")/.."
 # shellcheck disable=SC2034 # the scripts that source this read it
 BUILD_PACKAGES=(g++ cmake make ninja-build catch2 flatbuffers-compiler libcli11-dev libeigen3-dev libflatbuffers-dev
   libfmt-dev libonnx-dev libonnx-testdata libprotobuf-dev libsimde-dev libutf8proc-dev
-  libvips-dev libyaml-cpp-dev nlohmann-json3-dev protobuf-compiler)
+  libvips-dev libyaml-cpp-dev nlohmann-json3-dev protobuf-compiler zlib1g-dev)
 
 # Installs those of the Debian packages that are missing.
 install_packages() {
