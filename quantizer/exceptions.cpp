@@ -54,7 +54,7 @@ std::vector<bool> find_small_filters(const Graph& graph) {
     is_small[index] = shape.groups > 1 && shape.group_inputs == 1;
     if (!is_small[index]) by_size.emplace(shape.outputs * shape.fan_in(), index);
   }
-  for (const auto [size, index] : by_size) {
+  for (const auto& [size, index] : by_size) {
     room -= static_cast<double>(size);
     is_small[index] = room >= 0;
   }

@@ -147,7 +147,7 @@ class AttentionBalancer {
     keys->measure(row_shifts_cancel(attention));
     if (!pairs || queries->widest == 0 || keys->widest == 0) return 0;
     float reach = 0;
-    for (const auto [query, key] : *pairs) {
+    for (const auto& [query, key] : *pairs) {
       queries->map.gains[query] = std::sqrt(keys->reach(key) / queries->reach(query));
       keys->map.gains[key] = 1 / queries->map.gains[query];
       reach = std::max(reach, queries->reach(query) * queries->map.gains[query]);
@@ -175,7 +175,7 @@ class AttentionBalancer {
   std::vector<float> widths_for(const Side& values, const std::map<int32_t, int32_t>& value_of,
                                 TensorId source) const {
     std::vector<float> reaches;
-    for (const auto [channel, value] : value_of) reaches.push_back(values.reach(value));
+    for (const auto& [channel, value] : value_of) reaches.push_back(values.reach(value));
     if (settings_.per_channel_activations()) return reaches;
     // The mix keeps these gains, so they also decide how many bits the reader's weights get.
     constexpr float kStepsInReach = 127;
@@ -201,7 +201,7 @@ class AttentionBalancer {
 
     const std::vector<float> widths = widths_for(*values, *value_of, source);
     ChannelMap of_source(std::ssize(widths));
-    for (const auto [channel, value] : *value_of) {
+    for (const auto& [channel, value] : *value_of) {
       of_source.gains[channel] = values->map.gains[value] =
           (reach > 0 ? reach : values->widest) / widths[channel];
       of_source.offsets[channel] = values->map.offsets[value];
