@@ -59,16 +59,25 @@ struct IntegerNet {
     return build.add(op, inputs, result);
   }
 
+  // So that ONNX Runtime fuses a layer, the file has its clamp after the rounding, and a dense layer's source
+  // as rows. Those two are left out.
+  static std::vector<std::string> typed_operators(const Graph& graph) {
+    std::vector<std::string> operators;
+    for (const Node& node : graph.nodes) {
+      const std::string label = operator_label(node.op);
+      if (label != "Clamp" && label != "Reshape")
+        operators.push_back(label + " " + std::string(info(graph.type(node.output).dtype).name));
+    }
+    return operators;
+  }
+
   void check_round_trip(TensorId y) {
     build.output("y", y);
     verify(graph);
     const Warnings warnings;
     const Graph back = import_bytes(serialize_onnx(graph));
     CHECK(warnings.text.empty());
-    CHECK(labels(back) == labels(graph));
-    for (size_t index = 0; index < std::min(back.nodes.size(), graph.nodes.size()); ++index) {
-      CHECK(back.type(back.nodes[index].output).dtype == graph.type(graph.nodes[index].output).dtype);
-    }
+    CHECK(typed_operators(back) == typed_operators(graph));
     const std::vector<Array> inputs = random_inputs(graph);
     CHECK(sqnr(reference::run(graph, inputs), reference::run(back, inputs)) > 60);
   }

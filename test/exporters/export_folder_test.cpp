@@ -56,12 +56,13 @@ TEST_CASE("all the nodes that a target lacks are named at once, and nothing is w
 TEST_CASE("an export replaces an earlier one, but not a user's own files", "[targets]") {
   const ScratchFolder scratch;
   write_file(scratch / "app/main.c", "mine");
-  const OutputGuard guard(Overwrite::OwnFiles);
-  export_for_target(classifier(), "hiai", {}, scratch / "out");
-  export_for_target(classifier(), "nnapi", {}, scratch / "out");
+  {
+    const OutputGuard guard(Overwrite::OwnFiles);
+    export_for_target(classifier(), "hiai", {}, scratch / "out");
+    export_for_target(classifier(), "nnapi", {}, scratch / "out");
+    CHECK_THROWS_WITH(export_for_target(classifier(), "nnapi", {}, scratch / "app"), Contains("main.c"));
+  }
   CHECK(open_model(scratch / "out").graph.target == "nnapi");
-
-  CHECK_THROWS_WITH(export_for_target(classifier(), "nnapi", {}, scratch / "app"), Contains("main.c"));
   CHECK(content_of(scratch / "app/main.c") == "mine");
 }
 
