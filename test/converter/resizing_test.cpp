@@ -43,6 +43,17 @@ void check_refuses(const std::string& nodes, const Shape& first, const Shape& ot
   CHECK_THROWS_WITH(resize_inputs(graph, {&other, 1}), Contains("--input-shape") && Contains("node '"));
 }
 
+// Its source gives 2x and 1 - x, and reshapes both to four rows of the input's width. It was converted at
+// width 3.
+TEST_CASE("a file of format version 2 still opens whole, and follows its source's sizes") {
+  Graph graph = load_qpm(source_path("test/ir/fixtures/version-2.qpm"));
+  CHECK(graph.metadata.alphabet == std::vector<std::string>{"a", "b", "狗"});
+  CHECK(graph.preprocessing == Preprocessing{.fit = ImageFit::Line, .mean = {127.5}, .deviation = {127.5}});
+  const Array input = Array::floats({1, 1, 2, 2}, {1, 2, 3, 4});
+  resize_inputs(graph, {&input.shape(), 1});
+  CHECK(Session(graph).run({&input, 1})[0] == Array::floats({4, 2}, {2, 4, 6, 8, 0, -1, -2, -3}));
+}
+
 TEST_CASE("a model follows the sizes that its source computes") {
   const std::string nodes = GENERATE(
       "c = Conv<pads = [1, 1, 1, 1]>(x, w) r = Relu(c) p = GlobalAveragePool(r) y = Flatten(p)",
