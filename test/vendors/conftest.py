@@ -39,7 +39,8 @@ def qport():
 def kept_exports(tmp_path_factory):
     """Gives the C++ tests' exports that have an ending, such as ".tflite"."""
     folder = tmp_path_factory.mktemp("kept")
-    files = "[#float_export_test],[#integer_export_test],[#prequantized_export_test],[#litert_test],[#onnx_target_test]"
+    names = ["float_export", "integer_export", "prequantized_export", "litert", "onnx_target"]
+    files = ",".join(f"[#{name}_test]" for name in names)
     tests = [QPORT.with_name("exporters_test"), "--filenames-as-tags", files]
     subprocess.run(tests, env=os.environ | {"QPORT_KEEP_EXPORTS": str(folder)}, check=True)
 

@@ -38,8 +38,12 @@ def test_the_cpp_tests_exports_compute_what_qport_does(kept_exports, kernels):
 def test_export_says_what_xnnpack_leaves_behind(kept_exports):
     wrong = []
     for export in kept_exports(".tflite"):
-        (note,) = [line for line in (export.model.parent / "notes.txt").read_text().splitlines() if "XNNPACK" in line]
-        said = sorted(name for count, name in re.findall(r"(\d+) ([A-Z_\d]+)", note) for _ in range(int(count)))
+        (note,) = [
+            line for line in (export.model.parent / "notes.txt").read_text().splitlines() if "XNNPACK" in line
+        ]
+        said = sorted(
+            name for count, name in re.findall(r"(\d+) ([A-Z_\d]+)", note) for _ in range(int(count))
+        )
         if said != (left := left_by_xnnpack(export.model)):
             wrong.append(f"{export.name}: said {said}, but it left {left}")
     assert not wrong, "\n".join(wrong)

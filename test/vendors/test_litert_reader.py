@@ -1,4 +1,4 @@
-"""Operators that qport reads but never writes. Google's schema builds each file, and its interpreter answers."""
+"""Operators that qport reads but never writes, built with Google's schema and run in its interpreter."""
 
 import flatbuffers
 import numpy as np
@@ -108,7 +108,9 @@ CASES = {
     "whole numbers": whole_numbers,
     "float16": lambda n: n.op("PRELU", n.x, n.op("DEQUANTIZE", weights(1, 1, 4).astype("f2"))),
     "backwards": lambda n: strided(n, [0, -1, 0, 1], [1, 0, 0, 3], [1, -2, 2, 1], endMask=4),
-    "ellipsis": lambda n: strided(n, [0, 0, -1], [0, 0, 0], [1, 1, 1], ellipsisMask=1, newAxisMask=2, shrinkAxisMask=4),
+    "ellipsis": lambda n: strided(
+        n, [0, 0, -1], [0, 0, 0], [1, 1, 1], ellipsisMask=1, newAxisMask=2, shrinkAxisMask=4
+    ),
     "split": lambda n: n.op("SPLIT", 3, n.x, options="Split", numSplits=2, results=2),
     "uneven split": lambda n: n.op("SPLIT_V", n.x, [1, -1, 2], 2, options="SplitV", numSplits=3, results=3),
     "unpack": lambda n: n.op("UNPACK", n.x, options="Unpack", num=4, axis=1, results=4),
@@ -116,8 +118,12 @@ CASES = {
     "squeeze": lambda n: n.op("EXPAND_DIMS", n.op("SQUEEZE", n.x, options="Squeeze", squeezeDims=[0]), -1),
     "old reshape": lambda n: n.op("RESHAPE", n.x, options="Reshape", newShape=[-1, 8]),
     "reverse": lambda n: n.op("REVERSE_V2", n.x, [2]),
-    "mirror": lambda n: n.op("MIRROR_PAD", n.x, [[0, 0], [1, 2], [3, 0], [0, 1]], options="MirrorPad", mode=1),
-    "broadcast": lambda n: n.op("ADD_N", n.op("BROADCAST_TO", n.x, [2, 4, 6, 4]), n.op("FILL", [2, 4, 6, 4], 0.5)),
+    "mirror": lambda n: n.op(
+        "MIRROR_PAD", n.x, [[0, 0], [1, 2], [3, 0], [0, 1]], options="MirrorPad", mode=1
+    ),
+    "broadcast": lambda n: n.op(
+        "ADD_N", n.op("BROADCAST_TO", n.x, [2, 4, 6, 4]), n.op("FILL", [2, 4, 6, 4], 0.5)
+    ),
     "rsqrt": lambda n: n.op("RSQRT", n.op("SQUARED_DIFFERENCE", n.x, weights(6, 1))),
     "mean": lambda n: n.op("MEAN", n.x, [-2, 1], options="Reducer"),
     "arg min": lambda n: n.op("ARG_MIN", n.x, 2, options="ArgMin", outputType=2, gives="int32"),
@@ -125,9 +131,17 @@ CASES = {
     "beta": lambda n: n.op("SOFTMAX", n.x, options="Softmax", beta=2.5),
     "l2": lambda n: n.op("L2_NORMALIZATION", n.x, options="L2Norm"),
     "lrn": lambda n: n.op(
-        "LOCAL_RESPONSE_NORMALIZATION", n.x, options="LocalResponseNormalization", radius=1, bias=2, alpha=0.5, beta=0.7
+        "LOCAL_RESPONSE_NORMALIZATION",
+        n.x,
+        options="LocalResponseNormalization",
+        radius=1,
+        bias=2,
+        alpha=0.5,
+        beta=0.7,
     ),
-    "dense": lambda n: n.op("FULLY_CONNECTED", n.x, weights(5, 4), Index(-1), options="FullyConnected", keepNumDims=True),
+    "dense": lambda n: n.op(
+        "FULLY_CONNECTED", n.x, weights(5, 4), Index(-1), options="FullyConnected", keepNumDims=True
+    ),
     "product": lambda n: n.op("BATCH_MATMUL", n.x, n.x, options="BatchMatMul", adjX=True),
 }
 

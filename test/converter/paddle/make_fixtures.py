@@ -118,7 +118,16 @@ def main() -> None:
     shutil.rmtree(FORM, ignore_errors=True)
     FORM.mkdir(parents=True)
     INPUT.astype("<f4").tofile(FIXTURES / "input.f32")
-    for name in ("layers", "spatial", "arithmetic", "shapes", "detection", "recurrent", "picking", "ends_in_nms"):
+    for name in (
+        "layers",
+        "spatial",
+        "arithmetic",
+        "shapes",
+        "detection",
+        "recurrent",
+        "picking",
+        "ends_in_nms",
+    ):
         save(getattr(networks, name))
     if not WRITES_JSON:
         save_as_paddle_1(networks.old_operators)
