@@ -7,7 +7,7 @@ namespace qport {
 
 enum class Rounding : uint8_t {
   NearestEven,  // one float32 multiplication, ties to even
-  Nnapi,        // Android's fixed-point multiplier with its two roundings, and ties away from zero elsewhere
+  FixedPoint,   // Android's fixed-point multiplier with its two roundings, and ties away from zero elsewhere
 };
 
 // Rounds a value in units of the step to a code in [lowest, highest], ties to even. NaN gives the lowest.

@@ -25,10 +25,12 @@ DataType allowed_type(std::optional<DataType> chosen, const std::vector<DataType
   return dtype;
 }
 
-// These work in float, but may write codes.
 bool may_round_its_result(const Node& node) {
-  const bool divides = node.as<Binary>() != nullptr && node.as<Binary>()->kind == BinaryKind::Div;
-  return divides || node.as<Softmax>() != nullptr || node.as<Normalize>() != nullptr;
+  return facts_of(node.op).integer_form == IntegerForm::RoundedResult;
+}
+
+bool multiplies_activations(const Node& node) {
+  return facts_of(node.op).integer_form == IntegerForm::Product;
 }
 
 bool matches(const Graph& graph, const Node& node, const std::string& pattern) {
@@ -48,8 +50,7 @@ bool is_kept_float(const Graph& graph, const Node& node, const Settings& setting
 
 bool may_be_integer(const Graph& graph, const Node& node, const Settings& settings) {
   return graph.type(node.output).dtype == DataType::F32 &&
-         (facts_of(node.op).integer_form != IntegerForm::None || node.as<MatMul>() != nullptr ||
-          may_round_its_result(node)) &&
+         facts_of(node.op).integer_form != IntegerForm::None &&
          settings.rules.rule_for(node.op).rule != ScaleRule::FloatOnly &&
          (is_layer(node.op) || !settings.rules.float_between_layers) && !is_kept_float(graph, node, settings);
 }
@@ -98,7 +99,7 @@ void mark_candidates(const Graph& graph, const Settings& settings, const Widenin
   for (size_t index = 0; index < graph.nodes.size(); ++index) {
     const Node& node = graph.nodes[index];
     const auto is_after_integers = [&](TensorId id) -> bool { return after_integer_layers[id]; };
-    const bool is_product = node.as<MatMul>() != nullptr;
+    const bool is_product = multiplies_activations(node);
     const bool reads_integers =
         std::ranges::any_of(node.inputs, [&](TensorId id) { return from_integers[id]; });
     bool fed = is_layer(node.op) ||
@@ -151,7 +152,7 @@ void settle_backwards(const Graph& graph, const TargetRules& rules, Plan& plan) 
     Plan::NodePlan& choice = plan.nodes[index];
     const Plan::TensorPlan& result = plan.tensors[node.output];
     const bool codes_wanted = result.read_as_codes && !(result.in_product && rules.float_layer_results);
-    if (choice.integer && node.as<MatMul>() != nullptr) {
+    if (choice.integer && multiplies_activations(node)) {
       choice.writes_codes = !rules.float_layer_results;
       plan.tensors[node.output].has_codes |= choice.writes_codes;
       settle_product(node, rules, plan, read_as_float);

@@ -13,7 +13,7 @@
 
 namespace qport {
 
-// A file under a target's templates/, such as "nnapi/templates/model.c.in". The build embeds them.
+// A file under a target's templates/, by its path from exporters/. The build embeds them.
 std::string_view template_text(std::string_view path);
 
 using Fields = std::map<std::string, std::string, std::less<>>;

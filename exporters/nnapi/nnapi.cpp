@@ -55,7 +55,7 @@ TargetRules rules(std::optional<int> api_level) {
       level, kOldestApiLevel, kDefaultApiLevel);
   TargetRules rules = {.name = std::string(kName),
                        .api_level = level,
-                       .rounding = Rounding::Nnapi,
+                       .rounding = Rounding::FixedPoint,
                        .activation_types = {DataType::QS8, DataType::QU8},
                        .weight_types = {DataType::QS8},
                        .per_channel_activations = false,

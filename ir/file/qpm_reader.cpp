@@ -64,7 +64,7 @@ class Reader {
     Graph graph = {read(model.name()),       read_all(model.tensors()), read_all(model.nodes()),
                    read_all(model.inputs()), read_all(model.outputs()), read(model.target())};
     if (model.api_level()) graph.api_level = *model.api_level();
-    graph.rounding = checked_enum(model.rounding(), Rounding::Nnapi);
+    graph.rounding = checked_enum(model.rounding(), Rounding::FixedPoint);
     graph.preprocessing = read(*model.preprocessing());
     if (model.metadata() != nullptr) graph.metadata = read(*model.metadata());
     if (model.size_record() != nullptr)

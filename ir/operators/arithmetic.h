@@ -10,9 +10,10 @@
 namespace qport {
 
 // [..., M, K] times [..., K, N]. Both have rank 2 or more, and the leading axes broadcast.
+// ir/integer_product.h says when it multiplies codes.
 struct MatMul {
   static OperatorFacts facts() {
-    return {"MatMul", Takes::Reals, Gives::Values, Axes::Positional, Flow::Mixed, IntegerForm::None};
+    return {"MatMul", Takes::Reals, Gives::Values, Axes::Positional, Flow::Mixed, IntegerForm::Product};
   }
 };
 
@@ -52,8 +53,9 @@ struct Binary {
   bool has_fixed_point_form() const { return is_any_of({BinaryKind::Add, BinaryKind::Sub, BinaryKind::Mul}); }
   OperatorFacts facts() const {
     using enum BinaryKind;
-    const IntegerForm form =
-        is_any_of({Add, Sub, Mul, Max, Min, PRelu}) ? IntegerForm::OwnScale : IntegerForm::None;
+    IntegerForm form = IntegerForm::None;
+    if (is_any_of({Add, Sub, Mul, Max, Min, PRelu})) form = IntegerForm::OwnScale;
+    if (kind == Div) form = IntegerForm::RoundedResult;
     return {"Binary",      Takes::Numbers,    compares() ? Gives::Truth : Gives::Values,
             Axes::Ignored, Flow::Elementwise, form};
   }
@@ -120,11 +122,12 @@ struct TopK {
   }
 };
 
+// A line that is all minus infinity gives zeros.
 struct Softmax {
   int64_t axis = 1;
   bool logarithm = false;
   static OperatorFacts facts() {
-    return {"Softmax", Takes::Reals, Gives::Values, Axes::Named, Flow::Mixed, IntegerForm::None};
+    return {"Softmax", Takes::Reals, Gives::Values, Axes::Named, Flow::Mixed, IntegerForm::RoundedResult};
   }
   void fields(auto& field) {
     field.axis("axis", axis);
@@ -138,7 +141,8 @@ struct Normalize {
   int64_t first_axis = 1;
   float epsilon = 1e-5F;
   static OperatorFacts facts() {
-    return {"Normalize", Takes::Reals, Gives::Values, Axes::Positional, Flow::Mixed, IntegerForm::None};
+    return {"Normalize",      Takes::Reals, Gives::Values,
+            Axes::Positional, Flow::Mixed,  IntegerForm::RoundedResult};
   }
   void fields(auto& field) {
     field("first_axis", first_axis);

@@ -46,8 +46,10 @@ enum class Flow : uint8_t {
 // What the quantizer may make of it, where the target agrees.
 enum class IntegerForm : uint8_t {
   None,
-  OwnScale,     // the result has a range of its own
-  SharedScale,  // its values are picked or blended from the operands', so both can use the same codes
+  OwnScale,       // the result has a range of its own
+  SharedScale,    // its values are picked or blended from the operands', so both can use the same codes
+  Product,        // it multiplies the codes of two activations, where it is part of attention
+  RoundedResult,  // it works in float, but may round its own result
 };
 
 struct OperatorFacts {

@@ -7,7 +7,7 @@
 namespace qport::rewrites {
 namespace {
 
-// NNAPI's integer mean truncates where its average pool rounds, and drivers know pools best.
+// A target's integer mean may truncate where its average pool rounds, and drivers know pools best.
 std::optional<Pool> as_pool(const Reduce& reduce, const TensorType& input) {
   const bool pools = reduce.kind == ReduceKind::Mean || reduce.kind == ReduceKind::Max;
   if (!pools || input.dtype != DataType::F32 || input.rank() != 4) return std::nullopt;

@@ -1,4 +1,4 @@
-// Turns sums into results, with the same operations in the same order as reference::Epilogue.
+// Turns sums into results, with the same operations in the same order as reference::Requantization.
 // One vector of channels is done for all rows at a time, so that its constants stay in registers.
 #pragma once
 

@@ -115,7 +115,7 @@ struct DecodeCall {
   int64_t columns;
 };
 
-// reference::Epilogue as one array for each constant.
+// reference::Requantization as one array for each constant.
 struct Epilogue {
   // The last is Android's way to quantize: round(float sum / scale), with ties away from zero.
   enum class Form : uint8_t { Merged, FixedPoint, Real, Divided };

@@ -25,7 +25,7 @@ struct Convolution {
   int64_t top = 0;
   int64_t left = 0;
   int64_t groups = 1;
-  reference::Epilogue epilogue;
+  reference::Requantization epilogue;
 
   // The result, and the others that have its shape.
   std::vector<View*> result_views();

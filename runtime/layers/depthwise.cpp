@@ -237,7 +237,7 @@ PackedFilter pack_for_depthwise(const kernels::KernelSet& kernels, const Convolu
   const bool floats = !source.quantized() || (problem.source.element_bytes() == 1 && stays_exact(0));
   const bool float_sums =
       !source.quantized() || (floats && !problem.full_bias && std::ranges::all_of(bias, stays_exact) &&
-                              problem.epilogue.form != reference::Epilogue::Form::FixedPoint);
+                              problem.epilogue.form != reference::Requantization::Form::FixedPoint);
 
   const int64_t lanes = kernels.lanes;
   std::vector<double> taps(round_up(filter.outputs, lanes) * filter.taps());

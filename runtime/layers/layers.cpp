@@ -174,12 +174,12 @@ bool has_kernels(const Graph& graph, const Node& node) {
   return true;
 }
 
-reference::Epilogue epilogue_of(const Graph& graph, const Node& node) {
+reference::Requantization epilogue_of(const Graph& graph, const Node& node) {
   const Function& activation = *activation_of(node.op);
   const TensorType& source = graph.type(node.inputs[kSource]);
   if (!source.quantized()) return {.activation = activation, .channels = {{}}};
-  return reference::make_epilogue(activation, source, graph.type(node.inputs[kFilter]),
-                                  graph.type(node.output), node.has_residual(), graph.rounding);
+  return reference::make_requantization(activation, source, graph.type(node.inputs[kFilter]),
+                                        graph.type(node.output), node.has_residual(), graph.rounding);
 }
 
 }  // namespace

@@ -3,9 +3,9 @@
 #include <cmath>
 
 #include "runtime/functions.h"
-#include "runtime/reference/epilogue.h"
 #include "runtime/reference/parts.h"
 #include "runtime/reference/reference.h"
+#include "runtime/reference/requantization.h"
 #include "support/messages.h"
 
 namespace qport::reference {
@@ -137,7 +137,7 @@ Array android_quantize(const Array& floats, const TensorType& result) {
   const std::span<const float> values = floats.values<float>();
   std::vector<int64_t> codes(values.size());
   for (int64_t i = 0; i < std::ssize(codes); ++i) {
-    codes[i] = code_for(values[i], result, i / split.inner % split.size, Rounding::Nnapi);
+    codes[i] = code_for(values[i], result, i / split.inner % split.size, Rounding::FixedPoint);
   }
   return Array::integers(result, codes);
 }
@@ -154,8 +154,8 @@ Array android_binary(const Binary& op, Operands in, const TensorType& result) {
   const auto to_common_right = FixedPointMultiplier::from(right.scale / common);
   const double scale = op.kind == BinaryKind::Mul ? left.scale * right.scale : common / headroom;
   const auto to_result = FixedPointMultiplier::from(scale / result.quant.scale);
-  const int64_t lowest = code_for(op.activation.low, result, 0, Rounding::Nnapi);
-  const int64_t highest = code_for(op.activation.high, result, 0, Rounding::Nnapi);
+  const int64_t lowest = code_for(op.activation.low, result, 0, Rounding::FixedPoint);
+  const int64_t highest = code_for(op.activation.high, result, 0, Rounding::FixedPoint);
 
   std::vector<int64_t> codes = broadcast(in[0], result.shape).to_integers();
   const std::vector<int64_t> others = broadcast(in[1], result.shape).to_integers();

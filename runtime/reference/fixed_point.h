@@ -1,4 +1,4 @@
-// Android's integer rescaling, for Rounding::Nnapi.
+// Android's integer rescaling, for Rounding::FixedPoint.
 #pragma once
 
 #include <cstdint>

@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "runtime/functions.h"
-#include "runtime/reference/epilogue.h"
 #include "runtime/reference/parts.h"
+#include "runtime/reference/requantization.h"
 
 namespace qport::reference {
 namespace {
@@ -123,8 +123,8 @@ Array layer(const Operator& op, Operands in, const TensorType& result, Rounding 
     return output;
   }
 
-  const Epilogue epilogue =
-      make_epilogue(activation, in[kSource].type(), in[kFilter].type(), result, has_residual, rounding);
+  const Requantization requantization =
+      make_requantization(activation, in[kSource].type(), in[kFilter].type(), result, has_residual, rounding);
   const AxisSplit split = split_at(result.shape, channel_axis);
   with_storage_type(result.dtype, [&]<class T>(T) {
     const std::span<T> values = output.mutable_values<T>();
@@ -132,9 +132,9 @@ Array layer(const Operator& op, Operands in, const TensorType& result, Rounding 
       const auto accumulator = static_cast<int64_t>(sums[i]);
       const int64_t channel = i / split.inner % split.size;
       if constexpr (std::is_same_v<T, float>) {
-        values[i] = epilogue.real(accumulator, channel, residual[i]);
+        values[i] = requantization.real(accumulator, channel, residual[i]);
       } else {
-        values[i] = static_cast<T>(epilogue.code(accumulator, channel, residual[i]));
+        values[i] = static_cast<T>(requantization.code(accumulator, channel, residual[i]));
       }
     }
   });

@@ -27,10 +27,10 @@ TensorType product_sums_type(const TensorType& result) {
                                         : TensorType{.shape = result.shape};
 }
 
-Epilogue product_epilogue(const TensorType& left, const TensorType& right, const TensorType& result,
-                          int64_t matrix, Rounding rounding) {
+Requantization product_requantization(const TensorType& left, const TensorType& right,
+                                      const TensorType& result, int64_t matrix, Rounding rounding) {
   const auto here = [&](const TensorType& type) { return encoding_of_matrix(type, result.shape, matrix); };
-  return make_epilogue({}, here(left), here(right), here(result), false, rounding);
+  return make_requantization({}, here(left), here(right), here(result), false, rounding);
 }
 
 Array integer_product(const Array& left, const Array& right, const TensorType& result, Rounding rounding) {
@@ -45,7 +45,8 @@ Array integer_product(const Array& left, const Array& right, const TensorType& r
   with_storage_type(product.dtype(), [&]<class T>(T) {
     T* next = product.mutable_values<T>().data();
     for (int64_t matrix = 0; matrix < result.elements() / (rows * columns); ++matrix) {
-      const Epilogue epilogue = product_epilogue(left.type(), right.type(), product.type(), matrix, rounding);
+      const Requantization requantization =
+          product_requantization(left.type(), right.type(), product.type(), matrix, rounding);
       const int64_t left_zero = encoding_of_matrix(left.type(), shape, matrix).quant.zero_point(0);
       const int64_t right_zero = encoding_of_matrix(right.type(), shape, matrix).quant.zero_point(0);
       for (int64_t cell = 0; cell < rows * columns; ++cell) {
@@ -55,9 +56,9 @@ Array integer_product(const Array& left, const Array& right, const TensorType& r
                  (rights[(matrix * depth + k) * columns + cell % columns] - right_zero);
         }
         if constexpr (std::is_same_v<T, float>) {
-          *next++ = epilogue.real(sum, 0, 0);
+          *next++ = requantization.real(sum, 0, 0);
         } else {
-          *next++ = static_cast<T>(epilogue.code(sum, 0, 0));
+          *next++ = static_cast<T>(requantization.code(sum, 0, 0));
         }
       }
     }

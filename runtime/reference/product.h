@@ -2,7 +2,7 @@
 #pragma once
 
 #include "ir/array.h"
-#include "runtime/reference/epilogue.h"
+#include "runtime/reference/requantization.h"
 
 namespace qport::reference {
 
@@ -10,8 +10,8 @@ namespace qport::reference {
 TensorType product_sums_type(const TensorType& result);
 
 // For one matrix of a result of that type. It has one channel.
-Epilogue product_epilogue(const TensorType& left, const TensorType& right, const TensorType& result,
-                          int64_t matrix, Rounding rounding);
+Requantization product_requantization(const TensorType& left, const TensorType& right,
+                                      const TensorType& result, int64_t matrix, Rounding rounding);
 
 // Takes plain arrays, and gives product_sums_type(result).
 Array integer_product(const Array& left, const Array& right, const TensorType& result, Rounding rounding);

@@ -16,7 +16,7 @@ Array in_type(const Array& array, const TensorType& type, Rounding rounding) {
   if (!type.quantized()) {
     return Array::integers(type, (array.type().quantized() ? dequantize(array) : array).to_integers());
   }
-  if (rounding == Rounding::Nnapi) return android_quantize(dequantize(array), type);
+  if (rounding == Rounding::FixedPoint) return android_quantize(dequantize(array), type);
   return quantize(dequantize(array), type.dtype, type.quant);
 }
 
@@ -46,7 +46,7 @@ Array compute(const Operator& op, const std::vector<Array>& in, const TensorType
   const bool same_codes = plain_codes && std::ranges::all_of(in, [&](const Array& operand) {
                             return same_encoding(operand.type(), result);
                           });
-  const bool android = rounding == Rounding::Nnapi;
+  const bool android = rounding == Rounding::FixedPoint;
   const Shape& shape = result.shape;
   const auto real = [&](size_t operand) { return real_values({in[operand]})[0]; };
   // There is no case for "any other", so an operator without a definition does not compile.

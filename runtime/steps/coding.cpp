@@ -28,9 +28,9 @@ void in_periods(int64_t values, int64_t period, const Visitor& visit) {
   if (values > rows * period) visit(rows * period, 1, values - rows * period);
 }
 
-Form form_of(reference::Epilogue::Form form) {
-  if (form == reference::Epilogue::Form::Merged) return Form::Merged;
-  return form == reference::Epilogue::Form::FixedPoint ? Form::FixedPoint : Form::Real;
+Form form_of(reference::Requantization::Form form) {
+  if (form == reference::Requantization::Form::Merged) return Form::Merged;
+  return form == reference::Requantization::Form::FixedPoint ? Form::FixedPoint : Form::Real;
 }
 
 }  // namespace
@@ -66,7 +66,7 @@ const T* Writer::table(const Value& value_of_channel) {
   return tables_.emplace_back(repeated<T>(channels_, period_, value_of_channel)).template as<T>();
 }
 
-Writer::Writer(const kernels::KernelSet& kernels, const reference::Epilogue& epilogue, bool float_sums,
+Writer::Writer(const kernels::KernelSet& kernels, const reference::Requantization& epilogue, bool float_sums,
                const TensorType& result, const TensorType* residual, int64_t channels)
     : kernels_(&kernels),
       channels_(channels),
@@ -94,10 +94,10 @@ Writer::Writer(const kernels::KernelSet& kernels, const reference::Epilogue& epi
 
 Writer Writer::for_reals(const kernels::KernelSet& kernels, const Function& activation,
                          const TensorType& result, int64_t channels, Rounding rounding) {
-  const bool divides = rounding == Rounding::Nnapi && result.quantized();
-  reference::Epilogue epilogue = {.activation = activation};
+  const bool divides = rounding == Rounding::FixedPoint && result.quantized();
+  reference::Requantization epilogue = {.activation = activation};
   if (divides || (result.quantized() && activation.is_identity()))
-    epilogue.form = reference::Epilogue::Form::Merged;
+    epilogue.form = reference::Requantization::Form::Merged;
   for (int64_t c = 0; c < quantization_channels(result).size; ++c) {
     const float step = result.quant.step(c);
     epilogue.channels.push_back({.merged_scale = divides ? step : 1 / step,

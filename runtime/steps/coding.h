@@ -8,7 +8,7 @@
 
 #include "ir/rounding.h"
 #include "runtime/plan/view.h"
-#include "runtime/reference/epilogue.h"
+#include "runtime/reference/requantization.h"
 
 namespace qport::runtime {
 
@@ -31,7 +31,7 @@ class Reader {
 class Writer {
  public:
   // Channel c uses the epilogue's channel c modulo their number.
-  Writer(const kernels::KernelSet& kernels, const reference::Epilogue& epilogue, bool float_sums,
+  Writer(const kernels::KernelSet& kernels, const reference::Requantization& epilogue, bool float_sums,
          const TensorType& result, const TensorType* residual, int64_t channels);
 
   // For real values, which it rounds as an operator other than a layer does. The type's channels, if it

@@ -121,7 +121,7 @@ std::optional<FixedPointScales> android_scales(const Graph& graph, const Node& n
   const auto plain_codes = [&](TensorId id) {
     return graph.type(id).quantized() && !graph.type(id).quant.per_channel();
   };
-  if (graph.rounding != Rounding::Nnapi || !op.has_fixed_point_form() || !plain_codes(node.output) ||
+  if (graph.rounding != Rounding::FixedPoint || !op.has_fixed_point_form() || !plain_codes(node.output) ||
       !std::ranges::all_of(node.inputs, plain_codes)) {
     return std::nullopt;
   }

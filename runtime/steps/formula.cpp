@@ -51,13 +51,13 @@ Writer writer_for(const Planner& planner, const Formula& formula, const std::vec
     const Function activation = formula.function.is_activation() ? formula.function : Function{};
     return Writer::for_reals(planner.kernels(), activation, result, columns, planner.graph().rounding);
   }
-  const reference::Epilogue::Channel constants = {
+  const reference::Requantization::Channel constants = {
       .multiplier = formula.fixed_point->to_result,
       .zero_point = result.quant.zero_point(0),
-      .lowest = reference::code_for(formula.function.low, result, 0, Rounding::Nnapi),
-      .highest = reference::code_for(formula.function.high, result, 0, Rounding::Nnapi)};
+      .lowest = reference::code_for(formula.function.low, result, 0, Rounding::FixedPoint),
+      .highest = reference::code_for(formula.function.high, result, 0, Rounding::FixedPoint)};
   return {planner.kernels(),
-          {reference::Epilogue::Form::FixedPoint, {}, {constants}},
+          {reference::Requantization::Form::FixedPoint, {}, {constants}},
           false,
           result,
           nullptr,

@@ -131,9 +131,10 @@ class Product {
       const std::array channels = {channel(left_, matrix), channel(right_, matrix), channel(result_, matrix)};
       if (!writers_.contains(channels)) {
         const bool integer = left_.type.quantized();
-        const reference::Epilogue epilogue =
-            integer ? reference::product_epilogue(left_.type, right_.type, result_.type, matrix, rounding)
-                    : reference::Epilogue{.channels = {{}}};
+        const reference::Requantization epilogue =
+            integer
+                ? reference::product_requantization(left_.type, right_.type, result_.type, matrix, rounding)
+                : reference::Requantization{.channels = {{}}};
         writers_.try_emplace(channels, *kernels_, epilogue, !integer, result_.type, nullptr,
                              gemm_->max_columns);
       }

@@ -147,7 +147,7 @@ std::optional<View> plan_pool(Planner& planner, const Node& node, const AnyPool&
 
 bool averages_codes(const Graph& graph, const Node& node) {
   const TensorType& result = graph.type(node.output);
-  return graph.rounding == Rounding::Nnapi && result.quantized() && !result.quant.per_channel() &&
+  return graph.rounding == Rounding::FixedPoint && result.quantized() && !result.quant.per_channel() &&
          same_encoding(graph.type(node.inputs[0]), result);
 }
 

@@ -164,7 +164,7 @@ TEST_CASE("a bias scale is the product of the others even when they are tiny", "
 }
 
 TEST_CASE("a requantization multiplier above 1 is exported and applied", "[targets]") {
-  Graph graph = {.target = "nnapi", .api_level = 30, .rounding = Rounding::Nnapi};
+  Graph graph = {.target = "nnapi", .api_level = 30, .rounding = Rounding::FixedPoint};
   Builder build(graph);
   const TensorId codes = build.convert(build.input("x", {.shape = {1, 2, 1, 2}}), {DataType::QS8, {0.5F}});
   const std::vector<int64_t> weights = {100, -99};
@@ -183,7 +183,7 @@ TEST_CASE("a change of scale alone is exported bit for bit", "[targets]") {
     return std::vector{net.convert(net.convert(second, {DataType::QU8, {0.03F, {}, {100}}}), {})};
   });
   graph.target = "nnapi";
-  graph.rounding = Rounding::Nnapi;
+  graph.rounding = Rounding::FixedPoint;
   CHECK(agreement(graph, exported_and_read(graph, kNnapi)) > 200);
 }
 

@@ -26,7 +26,7 @@ TensorId add_integer_layers(Builder& build, TensorId x, test::Random& random) {
 
 // Everything that format version 1 can hold. fixtures/version-1.qpm is this graph, so it must not change.
 Graph version_1_graph() {
-  Graph graph = {.name = "模型", .target = "nnapi", .api_level = 29, .rounding = Rounding::Nnapi};
+  Graph graph = {.name = "模型", .target = "nnapi", .api_level = 29, .rounding = Rounding::FixedPoint};
   graph.preprocessing = {ImageFit::Stretch, ColorOrder::Bgr, {}, ImageLayout::ChannelsFirst, {1, 2, 3}, {58}};
   Builder build(graph);
   test::Random random;

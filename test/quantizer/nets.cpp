@@ -75,7 +75,7 @@ double Net::sqnr_of(const Graph& other) const {
 
 TargetRules per_tensor_rules() {
   return {.name = "per-tensor",
-          .rounding = Rounding::Nnapi,
+          .rounding = Rounding::FixedPoint,
           .activation_types = {DataType::QS8},
           .per_channel_activations = false,
           .float_layer_results = false};

@@ -205,7 +205,7 @@ TEST_CASE("a target's scale rules are obeyed") {
   const Node pool = node_for("AdaptiveAveragePool");
   CHECK(same_encoding(graph.type(pool.inputs[0]), graph.type(pool.output)));
   CHECK(result.float_layers == std::vector<std::string>{"up"});
-  CHECK(graph.rounding == Rounding::Nnapi);
+  CHECK(graph.rounding == Rounding::FixedPoint);
   CHECK(net.sqnr_of(graph) > 30);
   CHECK_THROWS_WITH(net.quantized({.activations = DataType::QS16}, rules),
                     Contains("has no QS16 activations"));

@@ -36,7 +36,7 @@ TensorId product_operand(Builder& build, Random& random, DataType dtype, Shape s
 }
 
 Graph random_product(Random& random, DataType left_type, DataType right_type, DataType result_type) {
-  Graph graph = {.rounding = random.coin() ? Rounding::Nnapi : Rounding::NearestEven};
+  Graph graph = {.rounding = random.coin() ? Rounding::FixedPoint : Rounding::NearestEven};
   Builder build(graph);
   const Shape left = {random.integer(1, 2), random.integer(1, 3), pick<int64_t>(random, {1, 5, 13, 49}),
                       random.integer(1, 37)};

@@ -67,7 +67,7 @@ void give_full_bias(Random& random, Graph& graph, int64_t axis) {
 std::string check_layer(Random& random, Layer layer, const std::string& algorithm = {},
                         std::initializer_list<DataType> source_types = {F32, QS8, QS8, QU8, QS16, QS4, QU4}) {
   Graph graph;
-  graph.rounding = random.integer(0, 2) == 0 ? Rounding::Nnapi : Rounding::NearestEven;
+  graph.rounding = random.integer(0, 2) == 0 ? Rounding::FixedPoint : Rounding::NearestEven;
   Builder build(graph);
   const DataType source_type = pick(random, source_types);
   const DataType filter_type = source_type == F32 ? F32 : pick(random, {QS8, QS8, QU8, QS4, QU4});

@@ -14,7 +14,7 @@ using enum DataType;
 class RandomGraph {
  public:
   explicit RandomGraph(Random& random) : random_(random) {
-    graph_.rounding = random.integer(0, 2) == 0 ? Rounding::Nnapi : Rounding::NearestEven;
+    graph_.rounding = random.integer(0, 2) == 0 ? Rounding::FixedPoint : Rounding::NearestEven;
   }
 
   Shape feature_map(int64_t multiple = 1) {

@@ -265,7 +265,7 @@ void add_operation(const Model& model, const Operation& operation, Builder& buil
 
 Graph to_graph(const Model& model) {
   Graph graph;
-  graph.rounding = Rounding::Nnapi;
+  graph.rounding = Rounding::FixedPoint;
   Builder build(graph);
   TurnedValues values(build);
   Held held(model.operands.size());

@@ -145,7 +145,7 @@ class NodeWriter {
     if (op.value == 0) return write(ANEURALNETWORKS_PAD, inputs);
     const TensorType& type = source_type();
     const Array fill = reference::evaluate(Convert{}, std::vector{Array::scalar(op.value)},
-                                           {type.dtype, {}, type.quant}, Rounding::Nnapi);
+                                           {type.dtype, {}, type.quant}, Rounding::FixedPoint);
     inputs.push_back(type.quantized() ? model_.integer(fill.to_integers()[0]) : model_.real(op.value));
     write(ANEURALNETWORKS_PAD_V2, inputs);
   }

@@ -138,7 +138,7 @@ OperandId limit(ModelBuilder& model, int32_t code, OperandId x, float value) {
   Operand bound = result;
   bound.shape = {1};
   const Array stored = reference::evaluate(Convert{}, std::vector{Array::floats({1}, {value})},
-                                           bound.tensor_type(), Rounding::Nnapi);
+                                           bound.tensor_type(), Rounding::FixedPoint);
   const DataTypeInfo& codes = info(stored.dtype());
   const int32_t end = code == ANEURALNETWORKS_MAXIMUM ? codes.lowest_code : codes.highest_code;
   if (codes.quantized && stored.to_integers()[0] == end) return x;

@@ -11,7 +11,7 @@
 
 namespace qport::reference {
 
-struct Epilogue {
+struct Requantization {
   enum class Form : uint8_t {
     Merged,      // code = round(acc * merged_scale) + zero_point
     FixedPoint,  // code = multiplier.apply(acc) + zero_point
@@ -41,7 +41,8 @@ struct Epilogue {
 // The code for a real value, such as a clamp's limit. Android divides and rounds ties away from zero.
 int32_t code_for(float value, const TensorType& type, int64_t channel, Rounding rounding);
 
-Epilogue make_epilogue(const Function& activation, const TensorType& source, const TensorType& filter,
-                       const TensorType& result, bool has_residual, Rounding rounding);
+Requantization make_requantization(const Function& activation, const TensorType& source,
+                                   const TensorType& filter, const TensorType& result, bool has_residual,
+                                   Rounding rounding);
 
 }  // namespace qport::reference
