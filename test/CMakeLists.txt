@@ -22,7 +22,8 @@ function(qport_test folder)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
   add_executable(${folder}_test ${sources})
   target_link_libraries(${folder}_test PRIVATE ${ARGN} qport_test_common catch_main)
-  add_test(NAME ${folder} COMMAND ${folder}_test)
+  # Pinned figures take minutes under the sanitizers, and reach no code that other tests do not.
+  add_test(NAME ${folder} COMMAND ${folder}_test $<$<BOOL:${QPORT_SANITIZE}>:~[pins]> COMMAND_EXPAND_LISTS)
 endfunction()
 
 foreach(folder IN LISTS folders)

@@ -3,6 +3,7 @@
 
 #include "evaluation/samples/preprocess.h"
 #include "report/views/views.h"
+#include "support/text.h"
 
 namespace qport {
 namespace {
