@@ -88,11 +88,15 @@ uint32_t checksum(std::string_view bytes) {
 }
 
 size_t WeightFile::add(std::span<const std::byte> bytes) {
+  const std::string_view added(reinterpret_cast<const char*>(bytes.data()), bytes.size());
+  const auto [entry, is_new] = offsets_.try_emplace({added.size(), std::hash<std::string_view>()(added)});
+  size_t& offset = entry->second;
+  if (!is_new && content_.compare(offset, added.size(), added) == 0) return offset;
   // Drivers may read a large constant where it lies.
   const int64_t alignment = bytes.size() > 2 * Array::kAlignment ? Array::kAlignment : sizeof(float);
-  const size_t offset = ceil_div(std::ssize(content_), alignment) * alignment;
+  offset = ceil_div(std::ssize(content_), alignment) * alignment;
   content_.resize(offset);
-  content_.append(reinterpret_cast<const char*>(bytes.data()), bytes.size());
+  content_.append(added);
   return offset;
 }
 

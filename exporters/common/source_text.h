@@ -39,7 +39,7 @@ uint32_t checksum(std::string_view bytes);
 
 class WeightFile {
  public:
-  // Returns the offset.
+  // Returns the offset. Bytes that it has already, such as an unrolled layer's filter, are not stored again.
   size_t add(std::span<const std::byte> bytes);
 
   const std::string& content() const { return content_; }
@@ -47,6 +47,7 @@ class WeightFile {
 
  private:
   std::string content_;
+  std::map<std::pair<size_t, size_t>, size_t> offsets_;  // by size and hash
 };
 
 }  // namespace qport

@@ -1,6 +1,7 @@
 // Operators that phones lack are written out for them, and give the reference's answer.
 #include <catch2/catch.hpp>
 
+#include "exporters/common/source_text.h"
 #include "test/exporters/fixtures.h"
 
 namespace qport::test {
@@ -32,6 +33,16 @@ TEST_CASE("recurrent layers export step by step", "[targets]") {
     const Graph quantized = quantized_for(graph, destination);
     CHECK(agreement(quantized, exported_and_read(quantized, destination)) > 100);
   }
+}
+
+TEST_CASE("a filter that every step reads is stored once") {
+  const Array filter = Random(1).floats({64});
+  const Array other = Random(2).floats({64});
+  WeightFile file;
+  const size_t offset = file.add(filter.bytes());
+  CHECK(file.add(other.bytes()) != offset);
+  CHECK(file.add(filter.bytes()) == offset);
+  CHECK(file.content().size() == 2 * filter.bytes().size());
 }
 
 TEST_CASE("grid sampling exports as gathers", "[targets]") {
