@@ -1,13 +1,7 @@
-"""Measures what docs/accuracy.md reports: qport's quantizer step by step, beside ONNX Runtime's.
+"""Measures the tables of docs/accuracy.md, for the models of models.toml.
 
-    python bench/accuracy.py MODELS.json --images DIR --work DIR [NAME...]
-
-MODELS.json is a list of objects with `name`, `path` (relative to the list), `shape`, `resize`, `color`,
-`mean`, `std`, `images` (a folder under --images, with calib/, eval/ and perhaps labels.txt), `task`
-("imagenet", "classifier" or "dense") and optionally `slices`, the borders of unlike quantities on the
-last axis of the first output. Entries that are not float ONNX files are passed over.
-
-Finished cells are kept in the work folder, so a run can be resumed. Needs numpy, onnx and onnxruntime.
+Finished cells are kept in the work folder, so a run can be resumed.
+Needs numpy, onnx, onnxruntime and ai-edge-litert, and nncf for the peers' table.
 """
 
 import argparse
@@ -21,63 +15,42 @@ from typing import Any
 
 import numpy as np
 import onnx
-import onnxruntime
-from onnxruntime import quantization
+import peers
+import runtimes
+import tomllib
+from runtimes import Outputs
 
-QPORT = Path(__file__).resolve().parent.parent / "build" / "bin" / "qport"
+HERE = Path(__file__).resolve().parent
+CALIBRATION_SAMPLES = 100
+ENDINGS = {"native": ".qpm", "litert": ".tflite", "onnx": ".onnx", "nnapi": "", "hiai": ""}
 ROUNDING_ONLY = ["--no-bias-correction", "--no-refit"]
 STEPS = {
     "per-tensor min-max": [*ROUNDING_ONLY, "--per-tensor", "--no-equalize", "--method", "minmax"],
-    "per-channel, weighted ranges": ROUNDING_ONLY,
+    "per channel, weighted ranges": ROUNDING_ONLY,
     "biases from statistics": ["--fast"],
-    "bias correction": ["--no-refit"],
+    "biases layer by layer": ["--no-refit"],
     "refit": [],
 }
-PEER_METHODS = ["MinMax", "Percentile"]
-SCORED_SAMPLES = {"dense": 30, "classifier": 300, "imagenet": 300}
-
-Outputs = list[np.ndarray]
-
-
-def qport(*words: object) -> str:
-    return subprocess.run([QPORT, *map(str, words)], check=True, capture_output=True, text=True).stdout
-
-
-def run_qport(model: Path, source: Path, out: Path, *flags: object) -> Outputs:
-    listing = json.loads(qport("run", model, "--input", source, "-o", out, "--json", *flags))
-    return [np.load(out / f"output_{index}.npy") for index in range(len(listing["outputs"]))]
-
-
-def run_peer(model: Path, samples: np.ndarray) -> Outputs:
-    """Without graph optimizations, so that the peer is not held back by its saturating AVX2 kernels."""
-    options = onnxruntime.SessionOptions()
-    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-    options.intra_op_num_threads = 1
-    session = onnxruntime.InferenceSession(model, options)
-    port = session.get_inputs()[0].name
-    runs = [session.run(None, {port: sample[np.newaxis]}) for sample in samples]
-    return [np.concatenate(output) for output in zip(*runs, strict=True)]
-
-
-class Feeds(quantization.CalibrationDataReader):
-    def __init__(self, port: str, samples: np.ndarray) -> None:
-        self.feeds = iter([{port: sample[np.newaxis]} for sample in samples])
-
-    def get_next(self) -> dict[str, np.ndarray] | None:
-        return next(self.feeds, None)
 
 
 class Case:
     """One model with its images."""
 
-    def __init__(self, entry: dict[str, Any], root: Path, images: Path, work: Path) -> None:
-        self.entry, self.file = entry, root / entry["path"]
-        self.images, self.work = images / entry["images"], work / entry["name"]
+    def __init__(self, name: str, entry: dict[str, Any], options: argparse.Namespace) -> None:
+        self.entry, self.program = entry, options.qport
+        self.file = options.models / f"{name}.onnx"
+        self.images, self.work = options.images / entry["images"], options.work / name
         self.work.mkdir(parents=True, exist_ok=True)
         self.shape_flags = ["--input-shape", ",".join(map(str, entry["shape"]))]
-        self.image_flags = ["--resize", entry["resize"], "--color", entry["color"]]
-        for name in ("mean", "std"):
-            self.image_flags += [f"--{name}", ",".join(map(str, entry[name]))]
+        self.image_flags = entry["flags"].split()
+
+    def qport(self, *words: object) -> str:
+        command = [self.program, *map(str, words)]
+        return subprocess.run(command, check=True, capture_output=True, text=True).stdout
+
+    def run_in_qport(self, model: Path, source: Path, out: Path, *flags: object) -> Outputs:
+        listing = json.loads(self.qport("run", model, "--input", source, "-o", out, "--json", *flags))
+        return [np.load(out / f"output_{index}.npy") for index in range(len(listing["outputs"]))]
 
     def remembered(self, name: str, measure: Callable[[], Any]) -> Any:
         cell = self.work / f"{name}.json"
@@ -86,7 +59,7 @@ class Case:
         return json.loads(cell.read_text())
 
     def tensors(self, part: str, most: int) -> Path:
-        """Evenly spread images as qport prepares them, so that both quantizers see the same numbers."""
+        """Evenly spread images as qport prepares them, so that every runtime sees the same numbers."""
         result = self.work / part / "output_0.npy"
         if result.exists():
             return result
@@ -96,115 +69,117 @@ class Case:
         for file in files[:: max(len(files) // most, 1)][:most]:
             (chosen / file.name).write_bytes(file.read_bytes())
         port = onnx.helper.make_tensor_value_info("x", onnx.TensorProto.FLOAT, self.entry["shape"])
-        onnx.save(
-            onnx.helper.make_model(onnx.helper.make_graph([], "copy", [port], [port])),
-            self.work / "copy.onnx",
-        )
-        run_qport(self.work / "copy.onnx", chosen, result.parent, *self.image_flags)
+        copy = self.work / "copy.onnx"
+        onnx.save(onnx.helper.make_model(onnx.helper.make_graph([], "copy", [port], [port])), copy)
+        self.run_in_qport(copy, chosen, result.parent, *self.image_flags)
         return result
 
     def scored_samples(self) -> Path:
-        return self.tensors("eval", SCORED_SAMPLES[self.entry["task"]])
-
-    def float_file(self) -> Path:
-        """Folded, with fixed sizes and a recent opset: the form that ONNX Runtime's quantizer needs."""
-        file = self.work / "float.onnx"
-        if not file.exists():
-            qport("export", self.file, *self.shape_flags, "--target", "onnx", "-o", file)
-        return file
+        return self.tensors("eval", self.entry["scored"])
 
     def score(self, actual: Outputs) -> float:
-        """The mean SQNR in dB over the outputs, or over the slices of the first."""
+        """The mean SQNR in dB over the outputs, or over the parts of the first."""
         stored = self.work / "expected.npz"
         if not stored.exists():
-            np.savez(stored, *run_peer(self.file, np.load(self.scored_samples())))
+            np.savez(stored, *runtimes.onnx_runtime(self.file, np.load(self.scored_samples()), fused=False))
         expected = list(np.load(stored).values())
-        if borders := self.entry.get("slices"):
-            expected, actual = (np.split(side[0], borders[1:-1], axis=-1) for side in (expected, actual))
+        if parts := self.entry.get("parts"):
+            expected, actual = (
+                np.split(one[0], parts["starts"], parts["axis"]) for one in (expected, actual)
+            )
         ratios = [
             np.sum(want.astype("f8") ** 2) / np.sum((want.astype("f8") - got) ** 2)
             for want, got in zip(expected, actual, strict=True)
         ]
         return float(np.mean(10 * np.log10(ratios)))
 
-    def quantized(self, step: str) -> Path:
-        file = self.work / f"{step}.qpm"
-        if not file.exists():
-            flags = [*self.shape_flags, *self.image_flags, *STEPS[step]]
-            qport("quantize", self.file, "--calib", self.images / "calib", "-o", file, *flags)
-        return file
+    def shipped(self, target: str, step: str = "refit") -> Path:
+        model = self.work / f"{target}, {step}.qpm"
+        if not model.exists():
+            flags = [*self.shape_flags, *self.image_flags, "--target", target, *STEPS[step]]
+            self.qport(
+                "quantize", self.file, "--calib", self.images / "calib", "-o", model, "--keep-poor", *flags
+            )
+        export = model.with_suffix(ENDINGS[target])
+        if not export.exists():
+            self.qport("export", model, "--target", target, "-o", export)
+        return export
 
-    def our_score(self, step: str) -> float:
-        return self.score(run_qport(self.quantized(step), self.scored_samples(), self.work / "out"))
+    def our_score(self, target: str, step: str = "refit") -> float:
+        model, samples = self.shipped(target, step), self.scored_samples()
+        if target == "litert":
+            return self.score(runtimes.litert(model, np.load(samples)))
+        if target == "onnx":
+            return self.score(runtimes.onnx_runtime(model, np.load(samples), fused=True))
+        return self.score(self.run_in_qport(model, samples, self.work / "out"))
 
-    def peer_score(self, method: str) -> float:
-        file = self.work / f"{method}.onnx"
-        port = onnx.load(self.float_file()).graph.input[0].name
-        quantization.quantize_static(
-            self.float_file(),
-            file,
-            Feeds(port, np.load(self.tensors("calib", 100))),
-            per_channel=True,
-            activation_type=quantization.QuantType.QUInt8,
-            calibrate_method=quantization.CalibrationMethod[method],
-        )
-        return self.score(run_peer(file, np.load(self.scored_samples())))
+    def peer_score(self, peer: str) -> float:
+        # Folded, with fixed sizes and a recent opset: several of the originals defeat the peers.
+        folded, result = self.work / "float.onnx", self.work / f"{peer}.onnx"
+        if not folded.exists():
+            self.qport("export", self.file, *self.shape_flags, "--target", "onnx", "-o", folded)
+        peers.QUANTIZERS[peer](folded, np.load(self.tensors("calib", CALIBRATION_SAMPLES)), result)
+        return self.score(runtimes.onnx_runtime(result, np.load(self.scored_samples()), fused=False))
 
     def comparison(self) -> dict[str, Any]:
-        data = ["--data", self.images / "eval", "--labels", self.images / "labels.txt"]
-        return json.loads(qport("compare", self.file, self.quantized("refit"), *data, "--json"))
+        data = ["--data", self.images / "eval"]
+        if self.entry.get("labelled"):
+            data += ["--labels", self.images / "labels.txt"]
+        models = [self.shipped(target) for target in ("native", "litert")]
+        return json.loads(self.qport("compare", self.file, *models, *data, *self.shape_flags, "--json"))
+
+
+Row = dict[str, object]
+
+
+def targets_row(case: Case) -> Row:
+    return {target: case.remembered(target, partial(case.our_score, target)) for target in ENDINGS}
+
+
+def steps_row(case: Case) -> Row:
+    return {step: case.remembered(step, partial(case.our_score, "native", step)) for step in STEPS}
+
+
+def peers_row(case: Case) -> Row:
+    return {peer: case.remembered(peer, partial(case.peer_score, peer)) for peer in peers.QUANTIZERS}
+
+
+def tasks_row(case: Case) -> Row:
+    result = case.remembered("comparison", case.comparison)
+    reference = result["reference"]["task"]
+    row: Row = {"task": reference["kind"], "float score": reference.get("score")}
+    for model in result["models"]:
+        for figure in ("score", "agreement", "psnr_db"):
+            row[f"{model['target']} {figure}"] = model["task"].get(figure)
+    return row
+
+
+TABLES = {"targets": targets_row, "tasks": tasks_row, "steps": steps_row, "peers": peers_row}
 
 
 def print_row(*cells: object) -> None:
-    print(
-        "|",
-        " | ".join(f"{cell:.1f}" if isinstance(cell, float) else str(cell) for cell in cells),
-        "|",
-        flush=True,
-    )
-
-
-def print_sqnr_table(cases: list[Case]) -> None:
-    print_row("Model", *(f"ONNX Runtime {method}" for method in PEER_METHODS), *STEPS)
-    for case in cases:
-        peers = [case.remembered(method, partial(case.peer_score, method)) for method in PEER_METHODS]
-        print_row(
-            case.entry["name"],
-            *peers,
-            *(case.remembered(step, partial(case.our_score, step)) for step in STEPS),
-        )
-
-
-def print_top1_table(cases: list[Case]) -> None:
-    print_row("Model", "Float top-1", "int8 top-1", "Agreement")
-    for case in cases:
-        if case.entry["task"] == "imagenet":
-            result = case.remembered("comparison", case.comparison)
-            ours = result["models"][0]
-            shares = [result["reference"]["top1"], ours["top1"], ours["agreement"]]
-            print_row(case.entry["name"], *(float(share["percent"]) for share in shares))
+    texts = [
+        f"{cell:.1f}" if isinstance(cell, float) else "" if cell is None else str(cell) for cell in cells
+    ]
+    print("|", " | ".join(texts), "|", flush=True)
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
-    parser.add_argument("models", type=Path)
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("table", choices=TABLES)
     parser.add_argument("names", nargs="*", help="measure only these models")
+    parser.add_argument("--models", type=Path, required=True, help="the folder of the .onnx files")
     parser.add_argument("--images", type=Path, required=True)
     parser.add_argument("--work", type=Path, required=True)
-    parser.add_argument("--top1-only", action="store_true", help="skip the table of steps and peers")
+    parser.add_argument("--qport", type=Path, default=HERE.parent / "build" / "bin" / "qport")
     options = parser.parse_intermixed_args()
     logging.disable(logging.WARNING)
-    cases = [
-        Case(entry, options.models.parent, options.images, options.work)
-        for entry in json.loads(options.models.read_text())
-        if entry["path"].endswith(".onnx") and not entry.get("prequantized")
-        if not options.names or entry["name"] in options.names
-    ]
-    if not options.top1_only:
-        print_sqnr_table(cases)
-    print_top1_table(cases)
+    entries = tomllib.loads((HERE / "models.toml").read_text())
+    for place, name in enumerate(options.names or entries):
+        row = TABLES[options.table](Case(name, entries[name], options))
+        if place == 0:
+            print_row("Model", *row)
+        print_row(entries[name]["title"], *row.values())
 
 
 if __name__ == "__main__":

@@ -22,19 +22,12 @@ import numpy as np
 import onnxruntime
 import openvino
 from onnxruntime import quantization
+from peers import Reader
 
 CALIBRATION_SAMPLES = 4
 RUNS_PER_TURN = 10
 
 Timer = Callable[[], float]  # milliseconds
-
-
-class Samples(quantization.CalibrationDataReader):
-    def __init__(self, feeds: list[dict[str, np.ndarray]]) -> None:
-        self.remaining = iter(feeds)
-
-    def get_next(self) -> dict[str, np.ndarray] | None:
-        return next(self.remaining, None)
 
 
 def open_peer(model: Path, threads: int, save_folded: Path | None = None) -> onnxruntime.InferenceSession:
@@ -88,7 +81,7 @@ def measure(options: argparse.Namespace, model: Path, scratch: Path) -> str:
     run_qport(options, "quantize", model, "--calib", scratch, "--fast", "--keep-poor", "-o", our_int8)
     # Unsigned activations and signed weights are what ONNX Runtime runs fastest on x86.
     quantization.quantize_static(
-        folded, peer_int8, Samples(feeds), per_channel=True, activation_type=quantization.QuantType.QUInt8
+        folded, peer_int8, Reader(feeds), per_channel=True, activation_type=quantization.QuantType.QUInt8
     )
     vino_float = openvino.Core().read_model(model)
     with contextlib.redirect_stdout(sys.stderr):
