@@ -15,6 +15,15 @@ namespace {
 // judgement.
 constexpr double kWeightHarmShare = 0.25;
 
+// Ranking runs the graph once for each tensor and sample, so it takes few: fewest where each gives many
+// values.
+size_t probe_sample_count(const Graph& graph) {
+  constexpr int64_t kValuesOfMap = 1 << 15;
+  int64_t values = 0;
+  for (const Port& port : graph.outputs) values += graph.type(port.tensor).elements();
+  return values >= kValuesOfMap ? 2 : 4;
+}
+
 // Tensors that share their codes are rounded once, and must be widened together. The first is the earliest.
 std::vector<std::vector<TensorId>> tensor_families(const Graph& graph, const Plan& plan) {
   DisjointSets sets(graph.tensors.size());
@@ -84,7 +93,7 @@ struct Harms {
       if (!readers.empty()) first_read_by[*readers.begin()].push_back(&family);
     }
     Encodings encodings(calibration, plan, settings);
-    Probe probe(graph, samples);
+    Probe probe(graph, samples, probe_sample_count(graph));
     Progress progress("ranking tensors", graph.nodes.size());
     for (size_t index = 0; index < graph.nodes.size(); ++index, progress.advance()) {
       for (const std::vector<TensorId>* family : first_read_by[index]) {

@@ -9,20 +9,11 @@
 namespace qport::quantizer {
 namespace {
 
-// Ranking runs the graph once for each tensor and sample, so it takes few: fewest where each gives many
-// values.
-size_t probe_sample_count(const Graph& graph) {
-  constexpr int64_t kValuesOfMap = 1 << 15;
-  int64_t values = 0;
-  for (const Port& port : graph.outputs) values += graph.type(port.tensor).elements();
-  return values >= kValuesOfMap ? 2 : 4;
-}
-
 // Those of the graph's own size, if there are any.
-std::vector<std::vector<Array>> load_probe_samples(const Graph& graph, const UsedSamples& samples) {
+std::vector<std::vector<Array>> load_probe_samples(const Graph& graph, const UsedSamples& samples,
+                                                   size_t most) {
   std::vector<std::vector<Array>> loaded;
-  for (const size_t index : samples.spread(probe_sample_count(graph)))
-    loaded.push_back(samples.source.load(index));
+  for (const size_t index : samples.spread(most)) loaded.push_back(samples.source.load(index));
   const auto fits = std::bind_front(fits_inputs, std::cref(graph));
   if (std::ranges::any_of(loaded, fits)) std::erase_if(loaded, std::not_fn(fits));
   return loaded;
@@ -57,10 +48,10 @@ struct GraphTail {
 
 }  // namespace
 
-Probe::Probe(const Graph& graph, const UsedSamples& samples)
+Probe::Probe(const Graph& graph, const UsedSamples& samples, size_t most_samples)
     : graph_(graph),
       isa_(samples.isa),
-      inputs_(load_probe_samples(graph, samples)),
+      inputs_(load_probe_samples(graph, samples, most_samples)),
       expected_(inputs_.size()),
       frontier_(graph, inputs_, isa_) {
   SessionPool pool(graph, isa_, inputs_.size());

@@ -14,7 +14,7 @@ namespace qport::quantizer {
 class Probe {
  public:
   // The graph must outlive this.
-  Probe(const Graph& graph, const UsedSamples& samples);
+  Probe(const Graph& graph, const UsedSamples& samples, size_t most_samples);
 
   // Noise over signal, of the worst output or part of one. `change` gets the graph from `node` on, with the
   // whole one's tensor numbers. Calls must come in the order of the nodes.

@@ -47,6 +47,8 @@ Calibration calibrate(Graph graph, const Settings& chosen, UsedSamples& samples)
   const size_t bins = histogram_bins(settings.options.method);
   if (settings.options.equalize) turn_averages_into_layers(graph, settings);
   if (settings.options.equalize) balance_attention(graph, settings, samples, bins);
+  if (options.equalize && !options.fast && !options.per_tensor)
+    repeat_sensitive_channels(graph, settings, samples, bins);
   Calibration calibration(std::move(graph), samples, bins);
   std::vector steps = {&bound_constants};
   if (!settings.per_channel_activations()) steps.push_back(separate_quantities);

@@ -20,7 +20,8 @@ TargetRules target_rules(std::optional<int> /*api_level*/) {
           .weight_types = {DataType::QS8, DataType::QS4},
           .per_channel_activations = false,
           .float_layer_results = false,
-          .integer_last_average = true,  // so that an NPU takes a classifier whole
+          .integer_last_average = true,        // so that an NPU takes a classifier whole
+          .time_for_repeated_channels = 0.15,  // a judgement
           .operators = {{ConvBias{}, kAny},
                         {Deconv{}, kAny},
                         {Dense{}, kAny},

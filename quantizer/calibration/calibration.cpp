@@ -7,6 +7,8 @@
 namespace qport::quantizer {
 namespace {
 
+constexpr size_t kPilotSamples = 8;
+
 // x + constant, clamped: how targets without hard-sigmoid write one.
 std::optional<Range> shifted_clamp_domain(const Graph& graph, const Node& node, TensorId x) {
   const auto* add = node.as<Binary>();
@@ -30,25 +32,37 @@ Range useful_range_of(const Graph& graph, const Uses& uses, TensorId x) {
   return useful;
 }
 
+void set_useful_range(Calibration& calibration, TensorId id, Range useful) {
+  calibration.useful[id] = useful;
+  for (const ChannelId channel : calibration.channels.of(id)) calibration.useful_by_channel[channel] = useful;
+}
+
+void narrow_to_gate(Calibration& calibration, const GatedActivation& gated) {
+  const Uses& uses = calibration.uses;
+  for (const size_t index : gated.nodes) {
+    const Node& node = calibration.graph.nodes[index];
+    const auto* unary = node.as<Unary>();
+    if (unary != nullptr && unary->function.kind == FunctionKind::Sigmoid && node.inputs[0] != gated.x)
+      set_useful_range(calibration, node.inputs[0], kSoftGateDomain);
+  }
+  if (uses.is_output(gated.x) || !std::ranges::includes(gated.nodes, uses.consumers(gated.x))) return;
+  if (gated.slopes.size() > 1 && calibration.channels.axis(gated.x) != 1) return;
+  Range& whole = calibration.useful[gated.x] = {};
+  for (int64_t c = 0; c < calibration.channels.count(gated.x); ++c) {
+    calibration.useful_by_channel[calibration.channels.id(gated.x, c)] = gated.open_range(c);
+    whole = whole.joined(gated.open_range(c));
+  }
+}
+
 void find_useful_ranges(Calibration& calibration) {
   const Graph& graph = calibration.graph;
-  const Uses& uses = calibration.uses;
-  for (TensorId id = 0; id < graph.tensors.size(); ++id) {
-    calibration.useful.push_back(useful_range_of(graph, uses, id));
-    calibration.useful_by_channel.insert(calibration.useful_by_channel.end(), calibration.channels.count(id),
-                                         calibration.useful.back());
-  }
+  calibration.useful.resize(graph.tensors.size());
+  calibration.useful_by_channel.resize(calibration.channels.total());
+  for (TensorId id = 0; id < graph.tensors.size(); ++id)
+    set_useful_range(calibration, id, useful_range_of(graph, calibration.uses, id));
   for (size_t index = 0; index < graph.nodes.size(); ++index) {
-    const std::optional<GatedActivation> gated = gated_activation(graph, uses, index);
-    if (!gated || uses.is_output(gated->x) || !std::ranges::includes(gated->nodes, uses.consumers(gated->x)))
-      continue;
-    if (gated->slopes.size() > 1 && calibration.channels.axis(gated->x) != 1) continue;
-    Range& whole = calibration.useful[gated->x] = {};
-    for (int64_t c = 0; c < calibration.channels.count(gated->x); ++c) {
-      const Range useful = {gated->floor(c), kInfinity};
-      calibration.useful_by_channel[calibration.channels.id(gated->x, c)] = useful;
-      whole = whole.joined(useful);
-    }
+    if (const std::optional<GatedActivation> gated = gated_activation(graph, calibration.uses, index))
+      narrow_to_gate(calibration, *gated);
   }
 }
 
@@ -78,6 +92,14 @@ Calibration::Calibration(Graph float_graph, UsedSamples& samples, size_t bins)
       reachable(find_reachable_ranges(graph)) {
   find_useful_ranges(*this);
   importance = estimate_importance(*this);
+}
+
+Pilot::Pilot(Graph graph, UsedSamples& all, size_t bins)
+    : samples{all.source, all.spread(kPilotSamples), all.isa}, calibration(std::move(graph), samples, bins) {
+  const std::vector<size_t> chosen = all.spread(kPilotSamples);
+  std::erase_if(all.indices, [&](size_t index) {
+    return std::ranges::count(chosen, index) > std::ranges::count(samples.indices, index);
+  });
 }
 
 Range Calibration::tensor_range(TensorId tensor) const {

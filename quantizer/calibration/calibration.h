@@ -32,6 +32,15 @@ struct Calibration {
   std::vector<double> importance;
 };
 
+// A calibration on a few of the samples, for choices that only have to be about right. Samples that it leaves
+// out are named, and removed from the whole set too.
+struct Pilot {
+  Pilot(Graph graph, UsedSamples& all, size_t bins);
+
+  UsedSamples samples;
+  Calibration calibration;
+};
+
 std::vector<double> estimate_importance(const Calibration& calibration);
 
 // The mean squared slope of an activation, judged from the values that came out of it.

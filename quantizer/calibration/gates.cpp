@@ -1,6 +1,7 @@
 #include "quantizer/calibration/gates.h"
 
 #include <algorithm>
+#include <cmath>
 
 namespace qport::quantizer {
 namespace {
@@ -65,16 +66,25 @@ std::optional<GatedActivation> trace_gate(const Graph& graph, const Uses& uses, 
     found.nodes.insert(found.nodes.begin(), *index);
     gate = node.inputs[0];
   }
-  if (!bend || !(std::ranges::min(found.slopes) > 0)) return std::nullopt;
+  if (!bend || std::ranges::count(found.slopes, 0.0F) > 0) return std::nullopt;
   found.is_hard = *bend == kUnitClamp || bend->kind == FunctionKind::HardSigmoid;
   return found.is_hard || bend->kind == FunctionKind::Sigmoid ? std::optional(found) : std::nullopt;
 }
 
 }  // namespace
 
-float GatedActivation::floor(int64_t channel) const {
-  const float shut = is_hard ? 0 : Function{FunctionKind::Silu}.facts().domain.low;
-  return std::min((shut - of_channel(offsets, channel)) / of_channel(slopes, channel), 0.0F);
+Range GatedActivation::open_range(int64_t channel) const {
+  const float shut = is_hard ? 0 : kSoftGateDomain.low;
+  const float slope = of_channel(slopes, channel);
+  return Range::around((shut - of_channel(offsets, channel)) / slope, slope * kInfinity);
+}
+
+float GatedActivation::derivative(int64_t channel, float value) const {
+  const float scaled = of_channel(slopes, channel) * value;
+  const float opening = scaled + of_channel(offsets, channel);
+  if (is_hard) return opening <= 0 ? 0 : opening >= 1 ? 1 : opening + scaled;
+  const float gate = 1 / (1 + std::exp(-opening));
+  return gate + scaled * gate * (1 - gate);
 }
 
 std::optional<GatedActivation> gated_activation(const Graph& graph, const Uses& uses, size_t node) {
@@ -98,18 +108,22 @@ std::optional<GatedActivation> gated_activation(const Graph& graph, const Uses& 
   return std::nullopt;
 }
 
+TensorId add_channel_map(Builder& build, TensorId x, const std::vector<float>& slopes,
+                         const std::vector<float>& offsets, Function activation) {
+  const int64_t channels = std::ssize(slopes);
+  return build.layer(ConvBias{.groups = channels, .activation = activation}, x,
+                     Array::floats({channels, 1, 1, 1}, slopes), Array::floats({channels}, offsets));
+}
+
 TensorId add_with_gains(Builder& build, const GatedActivation& activation, TensorId x,
                         std::span<const float> gains) {
-  const int64_t channels = std::ssize(gains);
   std::vector<float> slopes;
   std::vector<float> offsets;
-  for (int64_t c = 0; c < channels; ++c) {
+  for (int64_t c = 0; c < std::ssize(gains); ++c) {
     slopes.push_back(of_channel(activation.slopes, c) / gains[c]);
     offsets.push_back(of_channel(activation.offsets, c));
   }
-  const ConvBias unscale = {.groups = channels, .activation = activation.is_hard ? kUnitClamp : Function{}};
-  TensorId gate =
-      build.layer(unscale, x, Array::floats({channels, 1, 1, 1}, slopes), Array::floats({channels}, offsets));
+  TensorId gate = add_channel_map(build, x, slopes, offsets, activation.is_hard ? kUnitClamp : Function{});
   if (!activation.is_hard) gate = build.unary({FunctionKind::Sigmoid}, gate);
   return build.binary(BinaryKind::Mul, x, gate);
 }

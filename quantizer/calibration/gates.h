@@ -17,12 +17,21 @@ struct GatedActivation {
   std::vector<float> slopes = {1};
   std::vector<float> offsets = {0};
 
-  // The value of a channel below which the product is zero, or as good as zero.
-  float floor(int64_t channel) const;
+  // The values of a channel of x outside which the product is zero, or as good as zero.
+  Range open_range(int64_t channel) const;
+  // The product's derivative by x.
+  float derivative(int64_t channel, float value) const;
 };
+
+// Beyond these, a sigmoid in 8 bits is at its first or last code: 1 / 512 and 509 / 512 are the ties.
+inline constexpr Range kSoftGateDomain = {-6.25F, 5.25F};
 
 // The one whose product the node gives, whether it is one operator or spelled out in a target's.
 std::optional<GatedActivation> gated_activation(const Graph& graph, const Uses& uses, size_t node);
+
+// A 1x1 depthwise layer that gives each channel of a feature map a slope and an offset.
+TensorId add_channel_map(Builder& build, TensorId x, const std::vector<float>& slopes,
+                         const std::vector<float>& offsets, Function activation = {});
 
 // Builds it again for a feature map x whose channels carry the gains. The result carries them too.
 TensorId add_with_gains(Builder& build, const GatedActivation& activation, TensorId x,

@@ -1,8 +1,10 @@
 // How much each channel's error matters, carried backwards from the outputs in closed form. Errors are
 // taken to be independent, so each step multiplies by a mean squared derivative.
 #include <cmath>
+#include <set>
 
 #include "quantizer/calibration/calibration.h"
+#include "quantizer/calibration/gates.h"
 #include "runtime/reference/reference.h"
 
 namespace qport::quantizer {
@@ -20,6 +22,7 @@ class Propagation {
  public:
   explicit Propagation(const Calibration& calibration)
       : graph_(calibration.graph),
+        uses_(calibration.uses),
         channels_(calibration.channels),
         statistics_(calibration.statistics),
         importance_(channels_.total()),
@@ -35,8 +38,11 @@ class Propagation {
     for (size_t index = graph_.nodes.size(); index-- > 0;) {
       const Node& node = graph_.nodes[index];
       for (const ChannelId channel : channels_.of(node.output)) bound(importance_[channel]);
+      if (const std::optional<GatedActivation> gated = gated_activation(graph_, uses_, index))
+        through_gate(*gated, node.output);
       for (size_t operand = 0; operand < node.inputs.size(); ++operand) {
-        if (channels_.count(node.inputs[operand]) == 0) continue;
+        if (channels_.count(node.inputs[operand]) == 0 || counted_.contains({index, node.inputs[operand]}))
+          continue;
         if (is_layer(node.op) && operand == kSource) {
           through_filter(node);
         } else if (node.as<Normalize>() != nullptr) {
@@ -55,9 +61,11 @@ class Propagation {
     value = value > kLeastImportance ? std::min(value, kMostImportance) : kLeastImportance;
   }
 
+  double elements_of(TensorId id) const {
+    return static_cast<double>(std::max<int64_t>(graph_.type(id).elements(), 1));
+  }
   double elements_per_channel(TensorId id) const {
-    return static_cast<double>(std::max<int64_t>(graph_.type(id).elements(), 1)) /
-           static_cast<double>(std::max<int64_t>(channels_.count(id), 1));
+    return elements_of(id) / static_cast<double>(std::max<int64_t>(channels_.count(id), 1));
   }
 
   void seed(TensorId output) {
@@ -71,6 +79,21 @@ class Propagation {
     const Function* activation = activation_of(node.op);
     return importance_[result] *
            (activation != nullptr ? mean_squared_slope(*activation, statistics_[result]) : 1);
+  }
+
+  // An error in x takes both ways to the product, so the two derivatives add up before they are squared.
+  // Taken apart, they would be off by a factor at every such activation.
+  void through_gate(const GatedActivation& gated, TensorId product) {
+    if (channels_.axis(gated.x) != channels_.axis(product) ||
+        (gated.slopes.size() > 1 && channels_.axis(product) != 1))
+      return;
+    for (const size_t node : gated.nodes) counted_.emplace(node, gated.x);
+    for (int64_t c = 0; c < channels_.count(product); ++c) {
+      const ChannelId channel = channels_.id(gated.x, c);
+      const double slope =
+          statistics_[channel].mean_of([&](float x) { return square(gated.derivative(c, x)); });
+      importance_[channel] += importance_[channels_.id(product, c)] * std::max(slope, kLeastSquaredSlope);
+    }
   }
 
   void through_filter(const Node& layer) {
@@ -138,8 +161,7 @@ class Propagation {
     // An error in one factor meets a whole row or column of the other.
     if (node.as<MatMul>() != nullptr) {
       const double meetings =
-          static_cast<double>(multiply_accumulates(graph_, node)) /
-          static_cast<double>(std::max<int64_t>(graph_.type(node.inputs[operand]).elements(), 1));
+          static_cast<double>(multiply_accumulates(graph_, node)) / elements_of(node.inputs[operand]);
       return whole_mean_square(node.inputs[1 - operand]) * meetings;
     }
     if (const auto* softmax = node.as<Softmax>())
@@ -163,16 +185,20 @@ class Propagation {
       importance_[from] += before_activation(node, to) * squared_derivative(node, operand, from) * fan_out;
     }
     if (!links.empty()) return;
-    const double mean = mean_importance(node);
+    // The values that a reduction reads share its result's importance, as those of a pool do.
+    const double share = node.as<Reduce>() == nullptr ? 1 : elements_of(node.output) / elements_of(input);
+    const double mean = mean_importance(node) * share;
     for (const ChannelId from : channels_.of(input))
       importance_[from] += mean * squared_derivative(node, operand, from);
   }
 
   const Graph& graph_;
+  const Uses& uses_;
   const Channels& channels_;
   const Statistics& statistics_;
   std::vector<double> importance_;
-  std::vector<double> mean_squares_;  // by tensor
+  std::vector<double> mean_squares_;               // by tensor
+  std::set<std::pair<size_t, TensorId>> counted_;  // nodes with an operand that has had its share already
 };
 
 }  // namespace

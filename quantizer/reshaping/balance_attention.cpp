@@ -21,9 +21,7 @@ using passes::Attention;
 using passes::ChannelMap;
 using passes::Projection;
 
-// The gains only have to be about right, since the ranges are measured again afterwards, on all samples.
-constexpr size_t kPilotSamples = 8;
-// No channel is taken to be narrower than this share of the widest, as so few samples may have missed it.
+// No channel is taken to be narrower than this share of the widest, as the pilot may have missed it.
 constexpr float kNarrowestShare = 1.0F / 32;
 
 // What each tag of one array stands beside in the other, if that is one to one.
@@ -261,14 +259,9 @@ void balance_attention(Graph& graph, const Settings& settings, UsedSamples& samp
   };
   if (std::ranges::none_of(attentions, is_integer)) return;
 
-  const std::vector<size_t> chosen = samples.spread(kPilotSamples);
-  UsedSamples few = {samples.source, chosen, samples.isa};
-  const Calibration pilot(graph, few, bins);
-  // Those that the pilot left out have been named already.
-  std::erase_if(samples.indices, [&](size_t index) {
-    return std::ranges::count(chosen, index) > std::ranges::count(few.indices, index);
-  });
-  AttentionBalancer balancer(pilot, plan, settings, graph);
+  // The gains only have to be about right, since the ranges are measured again afterwards, on all samples.
+  const Pilot pilot(graph, samples, bins);
+  AttentionBalancer balancer(pilot.calibration, plan, settings, graph);
   for (const Attention& attention : attentions) balancer.balance(attention);
   lift_small_shares(graph, attentions, plan, settings);
 }

@@ -2,8 +2,10 @@
 #include <map>
 
 #include "ir/rewriter.h"
+#include "passes/projections.h"
 #include "quantizer/calibration/gates.h"
-#include "quantizer/reshaping/gate_choice.h"
+#include "quantizer/reshaping/added_layers.h"
+#include "quantizer/reshaping/bundles.h"
 #include "quantizer/reshaping/reshaping.h"
 #include "quantizer/reshaping/shared_scales.h"
 
@@ -19,12 +21,26 @@ bool is_unity(const Gains& gains) {
   return std::ranges::all_of(gains, [](float gain) { return gain == 1; });
 }
 
-void scale_along(Array& array, int64_t axis, const Gains& gains) {
-  const AxisSplit split = split_at(array.shape(), axis);
-  const std::span<float> values = array.mutable_values<float>();
-  for (int64_t run = 0; run < split.outer * split.size; ++run) {
-    for (float& value : values.subspan(run * split.inner, split.inner)) value *= gains[run % split.size];
+// Copies of one channel need different gains, or their rounding errors would be the same.
+Gains factors_of_copies(const Origin& origin) {
+  constexpr float kSpread = 0.2F;  // a judgement: one whole step, five steps from zero
+  Gains factors;
+  for (auto at = origin.channels.begin(); at != origin.channels.end(); ++at) {
+    const auto earlier = static_cast<float>(std::count(origin.channels.begin(), at, *at));
+    factors.push_back(1 - kSpread * earlier / static_cast<float>(std::ranges::count(origin.channels, *at)));
   }
+  return factors;
+}
+
+// For a constant that broadcasts to a tensor of that rank, with the channels along that axis.
+Array with_gains(Array constant, size_t rank, int64_t axis, const Gains& gains) {
+  if (constant.elements() == 1) {
+    Shape shape(rank, 1);
+    shape[axis] = std::ssize(gains);
+    constant = Array::floats(shape, std::vector(gains.size(), constant.values<float>()[0]));
+  }
+  scale_along(constant, axis - static_cast<int64_t>(rank - constant.type().rank()), gains);
+  return constant;
 }
 
 // The operands whose gain the node's result takes on; none if it cannot take any.
@@ -48,6 +64,29 @@ std::vector<size_t> operands_sharing_gain(const Graph& graph, const Node& node) 
   return all;
 }
 
+// Whether a gain that passes the node may be negative.
+bool passes_signs(const Node& node) {
+  const Function* function = final_function(node.op);
+  if (function != nullptr && !function->is_identity()) return false;
+  if (const auto* binary = node.as<Binary>())
+    return binary->is_any_of({BinaryKind::Add, BinaryKind::Sub, BinaryKind::Mul});
+  if (const auto* pool = node.as<Pool>()) return pool->kind == PoolKind::Average;
+  if (const auto* pool = node.as<AdaptivePool>()) return pool->kind == PoolKind::Average;
+  return is_layer(node.op) || only_moves_data(node.op) || node.as<Resize>() != nullptr;
+}
+
+// Whether the operand is a constant that can simply be given the gains: a part of a concatenation, or a term
+// that need not grow by more than a value for each channel.
+bool takes_gains_itself(const Graph& graph, const Node& node, size_t operand, int64_t axis) {
+  const Array* constant = graph.constant(node.inputs[operand]);
+  if (is_layer(node.op) || constant == nullptr || constant->dtype() != DataType::F32) return false;
+  const Shape& shape = constant->shape();
+  const Shape& result = graph.shape(node.output);
+  const int64_t own_axis = axis - std::ssize(result) + std::ssize(shape);
+  return node.as<Concat>() != nullptr || constant->elements() == 1 ||
+         (own_axis >= 0 && shape[own_axis] == result[axis]);
+}
+
 // Channels that must have the same gain form a class. Its limit is the least that any member allows.
 class Equalizer {
  public:
@@ -57,9 +96,8 @@ class Equalizer {
         channels_(calibration.channels),
         settings_(settings),
         plan_(graph_, settings),
-        classes_(channels_.total()),
-        allowed_(channels_.total(), kInfinity),
-        scales_(shared_scales(calibration, plan_, settings.rules)) {
+        problem_(channels_.total()) {
+    problem_.scales = shared_scales(calibration, plan_, settings.rules);
     for (const Port& port : graph_.inputs) pin(port.tensor);
     for (const Port& port : graph_.outputs) pin(port.tensor);
     for (TensorId id = 0; id < graph_.tensors.size(); ++id) {
@@ -80,15 +118,16 @@ class Equalizer {
         const Gains gains = gains_of(node.output);
         if (!is_unity(gains)) return add_with_gains(edit, gate->second, gate->second.x, gains);
       }
-      if (node.as<Concat>() != nullptr) return rescale_joined_constants(edit, node);
-      return is_layer(node.op) ? rescale_layer(edit, node) : std::nullopt;
+      if (is_layer(node.op)) return rescale_layer(edit, node);
+      const std::optional<TensorId> sum = rescale_skips(edit, node);
+      return sum ? sum : rescale_constants(edit, node);
     });
     return changed ? std::optional(std::move(graph)) : std::nullopt;
   }
 
  private:
   void pin(TensorId id) {
-    for (const ChannelId channel : channels_.of(id)) allowed_[channel] = 1;
+    for (const ChannelId channel : channels_.of(id)) problem_.limits[channel] = GainLimit::pinned();
   }
 
   Gains gains_of(TensorId id) const {
@@ -119,37 +158,76 @@ class Equalizer {
         if (node != index) pin(graph_.nodes[node].output);
       }
       for (int64_t c = 0; c < channels_.count(result); ++c)
-        classes_.unite(channels_.id(gated->x, c), channels_.id(result, c));
+        problem_.classes.unite(channels_.id(gated->x, c), channels_.id(result, c));
       gates_.emplace(result, *gated);
     }
     return is_gated;
   }
 
+  // A feature map that goes around a block to an integer sum. It may take the sum's gains from a layer.
+  bool is_skip(size_t index, size_t operand) const {
+    const Node& sum = graph_.nodes[index];
+    const TensorId input = sum.inputs[operand];
+    const auto* binary = sum.as<Binary>();
+    const auto is_constant = [&](TensorId id) { return graph_.constant(id) != nullptr; };
+    return binary != nullptr && binary->kind == BinaryKind::Add && plan_.nodes[index].integer &&
+           !settings_.options.per_tensor && graph_.type(input).rank() == 4 && channels_.axis(input) == 1 &&
+           calibration_.uses.consumers(input).size() > 1 && std::ranges::none_of(sum.inputs, is_constant) &&
+           calibration_.tensor_range(input).width() > 0;
+  }
+
+  SkipCandidate as_candidate(passes::Operand skip) const {
+    const TensorId input = graph_.nodes[skip.first].inputs[skip.second];
+    SkipCandidate candidate = {.ties = channels_.links(skip.first, skip.second),
+                               .rescaled = {scale_channels(calibration_, plan_, input)},
+                               .elements = graph_.type(input).elements()};
+    // It has the operand's values, with the gains and the importance of the sum.
+    for (size_t c = 0; c < candidate.ties.size(); ++c) {
+      const auto [from, to] = candidate.ties[c];
+      candidate.rescaled.channels[c].gain = to;
+      candidate.rescaled.channels[c].weight *= calibration_.importance[to] / calibration_.importance[from];
+    }
+    return candidate;
+  }
+
   void choose_gains() {
-    Gains limits(channels_.total(), kInfinity);
-    for (ChannelId c = 0; c < channels_.total(); ++c)
-      limits[classes_.find(c)] = std::min(limits[classes_.find(c)], allowed_[c]);
-    std::vector<SharedScale> scales = scales_;
-    for (SharedScale& scale : scales) {
-      for (SharedScale::Channel& channel : scale.channels) channel.gain = classes_.find(channel.gain);
+    std::vector<SkipCandidate> skips;
+    for (const passes::Operand& skip : skips_) skips.push_back(as_candidate(skip));
+    const std::vector<bool> is_rescaled = choose_rescaled_skips(graph_, skips, problem_);
+    for (size_t k = skips_.size(); k-- > 0;) {
+      if (!is_rescaled[k]) skips_.erase(skips_.begin() + static_cast<ptrdiff_t>(k));
     }
-    std::vector<GateCandidate> candidates;
+    std::vector<GateCandidate> gates;
     for (const TensorId result : std::views::keys(gates_)) {
-      GateCandidate& gate =
-          candidates.emplace_back(GateCandidate{.elements = graph_.type(result).elements()});
-      for (const ChannelId channel : channels_.of(result)) gate.gains.push_back(classes_.find(channel));
+      if (!is_unity(factors_of_copies(graph_.tensors[result].origin))) continue;  // they need their gains
+      gates.push_back({.elements = graph_.type(result).elements()});
+      std::ranges::copy(channels_.of(result), std::back_inserter(gates.back().gains));
     }
-    shut_idle_gates(graph_, candidates, scales, limits);
-    const Gains of_classes = search_gains(scales, limits);
-    for (ChannelId c = 0; c < channels_.total(); ++c) gains_.push_back(of_classes[classes_.find(c)]);
+    shut_idle_gates(graph_, gates, problem_);
+    gains_ = problem_.solve();
+    set_copies_apart();
+  }
+
+  void set_copies_apart() {
+    Gains of_classes(gains_.size(), 1);
+    for (TensorId id = 0; id < graph_.tensors.size(); ++id) {
+      if (channels_.axis(id) != graph_.tensors[id].origin.axis) continue;
+      const Gains factors = factors_of_copies(graph_.tensors[id].origin);
+      for (int64_t c = 0; c < std::ssize(factors); ++c)
+        of_classes[problem_.classes.find(channels_.id(id, c))] = factors[c];
+    }
+    for (ChannelId c = 0; c < gains_.size(); ++c) {
+      if (problem_.limits[c].most <= 1) of_classes[problem_.classes.find(c)] = 1;
+    }
+    for (ChannelId c = 0; c < gains_.size(); ++c) gains_[c] *= of_classes[problem_.classes.find(c)];
   }
 
   // A channel may be scaled until it comes near a clamp's limit. One that reaches it already is left alone.
   void stay_within(const Function& function, TensorId id) {
     for (const ChannelId channel : channels_.of(id)) {
       const Range range = calibration_.statistics[channel].range.times(kClampMargin);
-      if (range.high > 0) allowed_[channel] = std::min(allowed_[channel], function.high / range.high);
-      if (range.low < 0) allowed_[channel] = std::min(allowed_[channel], function.low / range.low);
+      if (range.high > 0) problem_.limits[channel].tighten({function.high / range.high});
+      if (range.low < 0) problem_.limits[channel].tighten({function.low / range.low});
     }
   }
 
@@ -169,17 +247,16 @@ class Equalizer {
                           });
     const float largest = std::ranges::max(peaks);
     for (int64_t o = 0; o < shape.outputs; ++o) {
-      float& allowed = allowed_[channels_.id(layer.output, o)];
-      allowed = std::min(allowed, peaks[o] > 0 ? largest / peaks[o] : 1);
+      problem_.limits[channels_.id(layer.output, o)].tighten({peaks[o] > 0 ? largest / peaks[o] : 1});
     }
   }
 
   void constrain(size_t index) {
     const Node& node = graph_.nodes[index];
     std::vector<size_t> sharing = operands_sharing_gain(graph_, node);
-    if (node.as<Concat>() != nullptr)
+    if (const std::optional<int64_t> axis = channels_.axis(node.output))
       std::erase_if(sharing,
-                    [&](size_t operand) { return graph_.constant(node.inputs[operand]) != nullptr; });
+                    [&](size_t operand) { return takes_gains_itself(graph_, node, operand, *axis); });
     const auto is_unlinked = [&](size_t operand) { return channels_.links(index, operand).empty(); };
     const bool passes = std::ranges::none_of(sharing, is_unlinked) &&
                         (is_layer(node.op) ? passes_gains(*activation_of(node.op)) : !sharing.empty());
@@ -191,8 +268,14 @@ class Equalizer {
       if (std::ranges::count(sharing, operand) == 0) pin(node.inputs[operand]);
     }
     for (const size_t operand : sharing) {
-      for (const auto [from, to] : channels_.links(index, operand)) classes_.unite(from, to);
+      if (is_skip(index, operand)) {
+        skips_.push_back({index, operand});
+        continue;
+      }
+      for (const auto [from, to] : channels_.links(index, operand)) problem_.classes.unite(from, to);
     }
+    for (const ChannelId channel : channels_.of(node.output))
+      problem_.limits[channel].tighten({.may_negate = passes_signs(node)});
     const Function* function = final_function(node.op);
     if (function != nullptr) stay_within(*function, node.output);
     if (is_layer(node.op) && !settings_.per_channel_filter(node)) keep_filter_scale(node);
@@ -202,12 +285,12 @@ class Equalizer {
   // folded into its producer. It is worth its cost when it halves the noise.
   std::optional<Gains> gains_for_a_multiply(TensorId source) const {
     if (!settings_.rules.float_between_layers || plan_.tensors[source].before_layers) return std::nullopt;
-    const auto scale = std::ranges::find(scales_, channels_.id(source, 0),
+    const auto scale = std::ranges::find(problem_.scales, channels_.id(source, 0),
                                          [](const SharedScale& each) { return each.channels[0].gain; });
-    if (scale == scales_.end() || channels_.count(source) < 2) return std::nullopt;
+    if (scale == problem_.scales.end() || channels_.count(source) < 2) return std::nullopt;
     SharedScale alone = *scale;
     for (size_t c = 0; c < alone.channels.size(); ++c) alone.channels[c].gain = c;
-    Gains remaining = search_gains({&alone, 1}, Gains(alone.channels.size(), kInfinity));
+    Gains remaining = search_gains({&alone, 1}, std::vector<GainLimit>(alone.channels.size()));
     if (scale->noise(gains_) <= 2 * alone.noise(remaining)) return std::nullopt;
     for (size_t c = 0; c < remaining.size(); ++c) remaining[c] /= gains_[scale->channels[c].gain];
     return remaining;
@@ -225,20 +308,40 @@ class Equalizer {
     return known->second;
   }
 
-  std::optional<TensorId> rescale_joined_constants(Rewriter& edit, Node concat) const {
-    const Gains gains = gains_of(concat.output);
-    if (is_unity(gains)) return std::nullopt;
-    const int64_t axis = channels_.axis(concat.output).value();
-    auto first = gains.begin();
-    for (TensorId& part : concat.inputs) {
-      const int64_t channels = edit.shape(part)[axis];
-      if (std::optional<Array> constant = edit.value(part)) {
-        scale_along(*constant, axis, {first, first + channels});
-        part = edit.constant(*constant);
-      }
-      if (concat.as<Concat>()->axis == axis) first += channels;
+  std::optional<TensorId> rescale_skips(Rewriter& edit, Node sum) const {
+    bool changed = false;
+    for (const auto& [index, operand] : skips_) {
+      if (graph_.nodes[index].output != sum.output) continue;
+      Gains ratios = gains_of(sum.output);
+      std::ranges::transform(ratios, gains_of(graph_.nodes[index].inputs[operand]), ratios.begin(),
+                             std::divides());
+      edit.set_name(sum.name + "#skip");
+      sum.inputs[operand] = add_channel_map(edit, sum.inputs[operand], ratios, Gains(ratios.size()));
+      changed = true;
     }
-    return edit.add(concat.op, concat.inputs);
+    edit.set_name(sum.name);
+    return changed ? std::optional(edit.add(sum.op, sum.inputs)) : std::nullopt;
+  }
+
+  std::optional<TensorId> rescale_constants(Rewriter& edit, Node node) const {
+    const Gains gains = gains_of(node.output);
+    if (is_unity(gains)) return std::nullopt;
+    const int64_t axis = channels_.axis(node.output).value();
+    const auto* concat = node.as<Concat>();
+    const bool joins_channels = concat != nullptr && concat->axis == axis;
+    auto first = gains.begin();
+    bool changed = false;
+    for (const size_t operand : operands_sharing_gain(graph_, node)) {
+      TensorId& input = node.inputs[operand];
+      const int64_t channels = joins_channels ? edit.shape(input)[axis] : std::ssize(gains);
+      if (const std::optional<Array> constant = edit.value(input)) {
+        input = edit.constant(
+            with_gains(*constant, edit.type(node.output).rank(), axis, {first, first + channels}));
+        changed = true;
+      }
+      if (joins_channels) first += channels;
+    }
+    return changed ? std::optional(edit.add(node.op, node.inputs)) : std::nullopt;
   }
 
   std::optional<TensorId> rescale_layer(Rewriter& edit, const Node& layer) {
@@ -277,9 +380,8 @@ class Equalizer {
   const Channels& channels_;
   const Settings& settings_;
   Plan plan_;
-  DisjointSets classes_;
-  Gains allowed_;
-  std::vector<SharedScale> scales_;
+  GainProblem problem_;
+  std::vector<passes::Operand> skips_;         // once the gains are chosen, only those that get a layer
   std::map<TensorId, GatedActivation> gates_;  // by result
   Gains gains_;
   std::map<TensorId, TensorId> multiplied_;

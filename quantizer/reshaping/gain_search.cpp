@@ -15,11 +15,29 @@ double to_the_norm(double value) {
   return value;
 }
 
+Range with_gain(const SharedScale::Channel& channel, std::span<const float> gains) {
+  return Range::around(channel.range.low * gains[channel.gain], channel.range.high * gains[channel.gain]);
+}
+
 Range covered_range(const SharedScale& scale, std::span<const float> gains) {
   Range covered;
   for (const SharedScale::Channel& channel : scale.channels)
-    covered = covered.joined(channel.range.times(gains[channel.gain]));
+    covered = covered.joined(with_gain(channel, gains));
   return covered;
+}
+
+// 1 or -1 for each gain, by the side to which its channels reach further.
+std::vector<float> choose_signs(std::span<const SharedScale> scales, std::span<const GainLimit> limits) {
+  std::vector<float> leanings(limits.size());
+  for (const SharedScale& scale : scales) {
+    for (const auto& [gain, range, weight] : scale.channels) {
+      if (range.width() > 0) leanings[gain] += (range.high + range.low) / range.width();
+    }
+  }
+  std::vector<float> signs;
+  for (size_t k = 0; k < limits.size(); ++k)
+    signs.push_back(limits[k].may_negate && leanings[k] < 0 ? -1 : 1);
+  return signs;
 }
 
 // The two parts of the noise's derivative by a gain's logarithm.
@@ -31,7 +49,7 @@ struct Forces {
 void add_forces(const SharedScale& scale, std::span<const float> gains, std::vector<Forces>& forces) {
   const Range covered = covered_range(scale, gains);
   const auto pressure = [&](const SharedScale::Channel& channel, float Range::*end) {
-    return covered.*end == 0 ? 0 : to_the_norm(channel.range.*end * gains[channel.gain] / covered.*end);
+    return covered.*end == 0 ? 0 : to_the_norm(with_gain(channel, gains).*end / covered.*end);
   };
   const auto weight_of = [&](const SharedScale::Channel& channel) {
     return channel.weight / gains[channel.gain] / gains[channel.gain];
@@ -64,20 +82,21 @@ double SharedScale::noise(std::span<const float> gains) const {
   return weights * std::pow(covered_range(*this, gains).width(), 2);
 }
 
-std::vector<float> search_gains(std::span<const SharedScale> scales, std::span<const float> limits) {
+std::vector<float> search_gains(std::span<const SharedScale> scales, std::span<const GainLimit> limits) {
   // A gain under one scale settles in a step or two once it is near. The rest is for those that share
   // several.
   constexpr int kRounds = 40;
   constexpr double kLongestStep = 4;
-  std::vector<float> gains(limits.size(), 1);
+  std::vector<float> gains = choose_signs(scales, limits);
   for (int round = 0; round < kRounds; ++round) {
     std::vector<Forces> forces(gains.size());
     for (const SharedScale& scale : scales) add_forces(scale, gains, forces);
     for (size_t k = 0; k < gains.size(); ++k) {
-      if (limits[k] <= 1 || !(forces[k].up > 0)) continue;
+      if (limits[k].most <= 1 || !(forces[k].up > 0)) continue;
       // The forces go with the gain's powers -2 and kNorm, so this step makes them equal.
       const double step = std::min(std::pow(forces[k].up / forces[k].down, 1 / (kNorm + 2)), kLongestStep);
-      gains[k] = std::clamp(static_cast<float>(gains[k] * step), 1.0F, limits[k]);
+      gains[k] = std::copysign(
+          std::clamp(static_cast<float>(std::abs(gains[k]) * step), 1.0F, limits[k].most), gains[k]);
     }
   }
   return gains;

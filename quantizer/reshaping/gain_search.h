@@ -23,7 +23,18 @@ struct SharedScale {
   double noise(std::span<const float> gains) const;
 };
 
-// Each gain is from 1 to its limit.
-std::vector<float> search_gains(std::span<const SharedScale> scales, std::span<const float> limits);
+struct GainLimit {
+  float most = kInfinity;  // its size is from 1 to this
+  bool may_negate = true;
+
+  static constexpr GainLimit pinned() { return {1, false}; }
+  void tighten(GainLimit other) {
+    most = std::min(most, other.most);
+    may_negate = may_negate && other.may_negate;
+  }
+};
+
+// A negative gain turns a channel over, so that all of a tensor's channels reach furthest on the same side.
+std::vector<float> search_gains(std::span<const SharedScale> scales, std::span<const GainLimit> limits);
 
 }  // namespace qport::quantizer

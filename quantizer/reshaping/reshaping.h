@@ -25,6 +25,10 @@ std::optional<Graph> separate_quantities(const Calibration& calibration, const S
 // calibrates on a few samples of its own.
 void balance_attention(Graph& graph, const Settings& settings, UsedSamples& samples, size_t bins);
 
+// Repeats the channels whose rounding costs most. Equalization gives each copy another gain, so their errors
+// differ and average out. It calibrates on a few samples of its own.
+void repeat_sensitive_channels(Graph& graph, const Settings& settings, UsedSamples& samples, size_t bins);
+
 // Gives gains and offsets to the tensors that integer layers take from float operators, or hand to them.
 std::optional<Graph> equalize_at_float_borders(const Calibration& calibration, const Settings& settings);
 

@@ -32,6 +32,20 @@ std::vector<Range> own_ranges(const Calibration& calibration, const Plan& plan, 
 
 }  // namespace
 
+std::vector<SharedScale::Channel> scale_channels(const Calibration& calibration, const Plan& plan,
+                                                 TensorId tensor) {
+  const int steps = 1 << info(plan.tensors[tensor].dtype).bits;
+  const std::vector<Range> ranges = own_ranges(calibration, plan, tensor, steps);
+  const double per_channel =
+      static_cast<double>(calibration.graph.type(tensor).elements()) / static_cast<double>(ranges.size());
+  std::vector<SharedScale::Channel> channels;
+  for (const ChannelId channel : calibration.channels.of(tensor)) {
+    channels.push_back({channel, ranges[channels.size()],
+                        calibration.importance[channel] * per_channel / steps / steps / 12});
+  }
+  return channels;
+}
+
 std::vector<SharedScale> shared_scales(const Calibration& calibration, const Plan& plan,
                                        const TargetRules& rules) {
   const Graph& graph = calibration.graph;
@@ -53,14 +67,9 @@ std::vector<SharedScale> shared_scales(const Calibration& calibration, const Pla
   parallel_for(of_tensors.size(), [&](size_t index, size_t /*worker*/) {
     const auto id = static_cast<TensorId>(index);
     if (!plan.tensors[id].has_codes || calibration.tensor_range(id).width() == 0) return;
-    const int steps = 1 << info(plan.tensors[id].dtype).bits;
-    const std::vector<Range> ranges = own_ranges(calibration, plan, id, steps);
-    const double per_channel =
-        static_cast<double>(graph.type(id).elements()) / static_cast<double>(ranges.size());
-    for (int64_t c = 0; c < std::ssize(ranges); ++c) {
-      const ChannelId channel = channels.id(id, c);
-      const double noise = calibration.importance[channel] * per_channel / steps / steps / 12;
-      of_tensors[id].push_back({channel, ranges[c], is_copy[channel] ? 0 : noise});
+    of_tensors[id] = scale_channels(calibration, plan, id);
+    for (SharedScale::Channel& channel : of_tensors[id]) {
+      if (is_copy[channel.gain]) channel.weight = 0;
     }
   });
   std::map<size_t, SharedScale> by_root;

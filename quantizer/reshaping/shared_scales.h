@@ -11,4 +11,8 @@ namespace qport::quantizer {
 std::vector<SharedScale> shared_scales(const Calibration& calibration, const Plan& plan,
                                        const TargetRules& rules);
 
+// Those of one tensor, which must not be zero throughout.
+std::vector<SharedScale::Channel> scale_channels(const Calibration& calibration, const Plan& plan,
+                                                 TensorId tensor);
+
 }  // namespace qport::quantizer

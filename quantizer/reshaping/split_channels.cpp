@@ -4,10 +4,9 @@
 
 #include "ir/geometry.h"
 #include "ir/rewriter.h"
-#include "ir/shape_rules.h"
 #include "quantizer/calibration/gates.h"
+#include "quantizer/reshaping/bundles.h"
 #include "quantizer/reshaping/reshaping.h"
-#include "runtime/reference/reference.h"
 #include "support/text.h"
 
 namespace qport::quantizer {
@@ -16,8 +15,6 @@ namespace {
 // Both are judgements of what the added operations are worth.
 constexpr size_t kGroups = 4;
 constexpr double kLeastNoiseRatio = 2;  // a chain is split when that at least halves its predicted noise
-
-using ChannelList = std::vector<int64_t>;
 
 // A convolution, functions of one value, a depthwise layer and more such functions. Only the last node's
 // result is read from outside.
@@ -28,15 +25,6 @@ struct Chain {
   bool readers_reorder =
       false;  // its readers' filters take the new order of channels, so no Gather is needed
 };
-
-bool is_plain_convolution(const Graph& graph, const Node& node) {
-  return node.as<ConvBias>() != nullptr && !node.has_residual() && graph.type(node.inputs[kBias]).rank() == 1;
-}
-
-bool is_depthwise(const Graph& graph, const Node& node) {
-  return is_plain_convolution(graph, node) && layer_groups(node.op) > 1 &&
-         layer_groups(node.op) == graph.shape(node.output)[1] && FilterShape(graph, node).group_inputs == 1;
-}
 
 bool is_function_of(const Graph& graph, const Node& node, const std::set<TensorId>& tensors) {
   const auto known = [&](TensorId id) {
@@ -142,24 +130,16 @@ std::vector<ChannelList> group_by_range(const Calibration& calibration, TensorId
   return groups;
 }
 
-Array index_array(const ChannelList& indices) {
-  return Array::integers({DataType::I32, {std::ssize(indices)}}, indices);
-}
-
-TensorId picked(Builder& build, TensorId constant, int64_t axis, const ChannelList& indices) {
-  const std::array operands = {*build.graph().constant(constant), index_array(indices)};
-  const std::array types = {operands[0].type(), operands[1].type()};
-  return build.constant(reference::evaluate(Gather{axis}, operands, infer_type(Gather{axis}, types)));
-}
-
 ChannelList joined(const std::vector<ChannelList>& groups) {
   ChannelList all;
   for (const ChannelList& group : groups) all.insert(all.end(), group.begin(), group.end());
   return all;
 }
 
-void note_channels(Graph& graph, TensorId id, TensorId original, const ChannelList& channels) {
-  graph.tensors[id].origin = {.name = graph.tensors[original].origin.name, .channels = channels};
+void note_channels(Graph& graph, TensorId id, TensorId original, ChannelList channels) {
+  const Origin& before = graph.tensors[original].origin;
+  for (int64_t& channel : channels) channel = before.channels.empty() ? channel : before.channels[channel];
+  graph.tensors[id].origin = {.name = before.name, .channels = std::move(channels)};
 }
 
 // Builds the chain again for one group of channels.
@@ -175,7 +155,7 @@ TensorId build_group(Rewriter& edit, const std::vector<Node>& nodes, const Chain
     if (auto* conv = std::get_if<ConvBias>(&node.op)) {
       if (conv->groups > 1) conv->groups = std::ssize(channels);
       for (const LayerInput operand : {kFilter, kBias})
-        node.inputs[operand] = picked(edit, node.inputs[operand], 0, channels);
+        node.inputs[operand] = picked(edit.graph(), node.inputs[operand], 0, channels);
     }
     copies[node.output] = edit.add(node.op, node.inputs);
     note_channels(edit.graph(), copies[node.output], node.output, channels);
@@ -221,11 +201,9 @@ std::optional<Graph> split_channels(const Calibration& calibration, const Settin
     if (chain->groups.empty()) continue;
     const TensorId result = graph.nodes[chain->nodes.back()].output;
     if (chain->readers_reorder) {
-      Builder build(graph);
       for (const size_t reader : calibration.uses.consumers(result)) {
-        build.set_name(graph.nodes[reader].name);
         graph.nodes[reader].inputs[kFilter] =
-            picked(build, graph.nodes[reader].inputs[kFilter], 1, joined(chain->groups));
+            picked(graph, graph.nodes[reader].inputs[kFilter], 1, joined(chain->groups));
       }
     }
     by_result[result] = std::move(*chain);

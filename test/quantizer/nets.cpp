@@ -78,7 +78,8 @@ TargetRules per_tensor_rules() {
           .rounding = Rounding::FixedPoint,
           .activation_types = {DataType::QS8},
           .per_channel_activations = false,
-          .float_layer_results = false};
+          .float_layer_results = false,
+          .time_for_repeated_channels = 0.15};
 }
 
 TargetRules float_between_rules() {

@@ -33,7 +33,7 @@ const Pin kPins[] = {
     {"nnapi", "mobilenet", 38.2},
     {"nnapi", "detector", 28.6},
     {"nnapi", "excited", 29.9},
-    {"nnapi", "convnext", 30.3},
+    {"nnapi", "convnext", 31.0},
     {"hiai", "demo", 45.6},
     {"hiai", "mobilenet", 45.4},
     {"hiai", "detector", 33.2},
