@@ -1,8 +1,9 @@
 #include "quantizer/reshaping/bundles.h"
 
 #include "ir/shape_rules.h"
+#include "quantizer/calibration/channels.h"
 #include "quantizer/calibration/gates.h"
-#include "quantizer/reshaping/reshaping.h"
+#include "quantizer/reshaping/gain_rules.h"
 #include "runtime/reference/reference.h"
 
 namespace qport::quantizer {

@@ -6,6 +6,7 @@
 #include "quantizer/calibration/gates.h"
 #include "quantizer/reshaping/added_layers.h"
 #include "quantizer/reshaping/bundles.h"
+#include "quantizer/reshaping/gain_rules.h"
 #include "quantizer/reshaping/reshaping.h"
 #include "quantizer/reshaping/shared_scales.h"
 
@@ -14,6 +15,9 @@ namespace {
 
 // A scaled channel stays this far inside a clamp's limit. It is about what margin() gives a large map.
 constexpr float kClampMargin = 1.2F;
+
+// Each costs a search of its residual stream. The early ones are those that were seen to gain.
+constexpr size_t kMostSkips = 24;
 
 using Gains = std::vector<float>;
 
@@ -24,11 +28,11 @@ bool is_unity(const Gains& gains) {
 // Copies of one channel need different gains, or their rounding errors would be the same.
 Gains factors_of_copies(const Origin& origin) {
   constexpr float kSpread = 0.2F;  // a judgement: one whole step, five steps from zero
+  std::map<int64_t, float> copies;
   Gains factors;
-  for (auto at = origin.channels.begin(); at != origin.channels.end(); ++at) {
-    const auto earlier = static_cast<float>(std::count(origin.channels.begin(), at, *at));
-    factors.push_back(1 - kSpread * earlier / static_cast<float>(std::ranges::count(origin.channels, *at)));
-  }
+  for (const int64_t channel : origin.channels) factors.push_back(copies[channel]++);
+  for (size_t c = 0; c < factors.size(); ++c)
+    factors[c] = 1 - kSpread * factors[c] / copies[origin.channels[c]];
   return factors;
 }
 
@@ -41,50 +45,6 @@ Array with_gains(Array constant, size_t rank, int64_t axis, const Gains& gains) 
   }
   scale_along(constant, axis - static_cast<int64_t>(rank - constant.type().rank()), gains);
   return constant;
-}
-
-// The operands whose gain the node's result takes on; none if it cannot take any.
-std::vector<size_t> operands_sharing_gain(const Graph& graph, const Node& node) {
-  const Function* function = final_function(node.op);
-  if (function != nullptr && !passes_gains(*function)) return {};
-  if (is_layer(node.op)) return node.has_residual() ? std::vector<size_t>{kResidual} : std::vector<size_t>{};
-  if (facts_of(node.op).flow == Flow::Mixed) return {};
-  if (const auto* pad = node.as<Pad>(); pad != nullptr && pad->mode == PadMode::Constant && pad->value != 0)
-    return {};
-  if (const auto* binary = node.as<Binary>()) {
-    using enum BinaryKind;
-    const bool second_is_larger =
-        graph.type(node.inputs[1]).elements() > graph.type(node.inputs[0]).elements();
-    if (binary->kind == Mul) return {second_is_larger ? size_t{1} : size_t{0}};
-    if (binary->kind == PRelu) return {0};
-    if (binary->kind != Add && binary->kind != Sub && binary->kind != Max && binary->kind != Min) return {};
-  }
-  std::vector<size_t> all(facts_of(node.op).takes == Takes::NumbersAndIndices ? 1 : node.inputs.size());
-  std::iota(all.begin(), all.end(), 0);
-  return all;
-}
-
-// Whether a gain that passes the node may be negative.
-bool passes_signs(const Node& node) {
-  const Function* function = final_function(node.op);
-  if (function != nullptr && !function->is_identity()) return false;
-  if (const auto* binary = node.as<Binary>())
-    return binary->is_any_of({BinaryKind::Add, BinaryKind::Sub, BinaryKind::Mul});
-  if (const auto* pool = node.as<Pool>()) return pool->kind == PoolKind::Average;
-  if (const auto* pool = node.as<AdaptivePool>()) return pool->kind == PoolKind::Average;
-  return is_layer(node.op) || only_moves_data(node.op) || node.as<Resize>() != nullptr;
-}
-
-// Whether the operand is a constant that can simply be given the gains: a part of a concatenation, or a term
-// that need not grow by more than a value for each channel.
-bool takes_gains_itself(const Graph& graph, const Node& node, size_t operand, int64_t axis) {
-  const Array* constant = graph.constant(node.inputs[operand]);
-  if (is_layer(node.op) || constant == nullptr || constant->dtype() != DataType::F32) return false;
-  const Shape& shape = constant->shape();
-  const Shape& result = graph.shape(node.output);
-  const int64_t own_axis = axis - std::ssize(result) + std::ssize(shape);
-  return node.as<Concat>() != nullptr || constant->elements() == 1 ||
-         (own_axis >= 0 && shape[own_axis] == result[axis]);
 }
 
 // Channels that must have the same gain form a class. Its limit is the least that any member allows.
@@ -170,10 +130,10 @@ class Equalizer {
     const TensorId input = sum.inputs[operand];
     const auto* binary = sum.as<Binary>();
     const auto is_constant = [&](TensorId id) { return graph_.constant(id) != nullptr; };
-    return binary != nullptr && binary->kind == BinaryKind::Add && plan_.nodes[index].integer &&
-           !settings_.options.per_tensor && graph_.type(input).rank() == 4 && channels_.axis(input) == 1 &&
-           calibration_.uses.consumers(input).size() > 1 && std::ranges::none_of(sum.inputs, is_constant) &&
-           calibration_.tensor_range(input).width() > 0;
+    return skips_.size() < kMostSkips && binary != nullptr && binary->kind == BinaryKind::Add &&
+           plan_.nodes[index].integer && !settings_.options.per_tensor && graph_.type(input).rank() == 4 &&
+           channels_.axis(input) == 1 && calibration_.uses.consumers(input).size() > 1 &&
+           std::ranges::none_of(sum.inputs, is_constant) && calibration_.tensor_range(input).width() > 0;
   }
 
   SkipCandidate as_candidate(passes::Operand skip) const {

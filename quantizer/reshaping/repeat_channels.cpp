@@ -12,7 +12,7 @@ namespace qport::quantizer {
 namespace {
 
 // Each channel costs a run of the network to measure, and wider maps spread their noise evenly.
-constexpr int64_t kMostChannels = 32;
+constexpr int64_t kWidestBundle = 32;
 constexpr size_t kMostBundles = 4;
 constexpr size_t kProbeSamples = 4;
 constexpr int64_t kChannelsAtOnce = 8;  // a vector of the usual kernels
@@ -26,7 +26,7 @@ std::vector<Bundle> narrow_bundles(const Graph& graph, const Uses& uses) {
     const auto is_map = [&](TensorId id) {
       return graph.type(id).elements() > graph.shape(id)[0] * bundle.channels;
     };
-    return bundle.channels > kMostChannels || std::ranges::none_of(bundle.tensors, is_map);
+    return bundle.channels > kWidestBundle || std::ranges::none_of(bundle.tensors, is_map);
   });
   bundles.resize(std::min(bundles.size(), kMostBundles));
   return bundles;
@@ -147,7 +147,7 @@ void repeat_sensitive_channels(Graph& graph, const Settings& settings, UsedSampl
   const Calibration& even = pilot.calibration;
   // Equalization adds only layers that keep channels apart, so these stand for the graph's own, one by one.
   const std::vector<Bundle> twins = narrow_bundles(even.graph, even.uses);
-  if (twins.size() != bundles.size()) return;
+  if (!std::ranges::equal(twins, bundles, {}, &Bundle::channels, &Bundle::channels)) return;
 
   RoundingProbe probe(even, settings, pilot.samples);
   const double whole_noise = probe.harm_of_all();

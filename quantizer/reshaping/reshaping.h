@@ -41,11 +41,4 @@ std::optional<Graph> equalize_ranges(const Calibration& calibration, const Setti
 // channels with like ranges, each in tensors of its own. The multiply-accumulates stay the same.
 std::optional<Graph> split_channels(const Calibration& calibration, const Settings& settings);
 
-// Whether function(gain * x) = gain * function(x) for a positive gain, at least while no finite limit is
-// reached.
-inline bool passes_gains(const Function& function) {
-  return (function.is_clamp() && function.low <= 0 && function.high >= 0) ||
-         function.kind == FunctionKind::Leaky;
-}
-
 }  // namespace qport::quantizer

@@ -6,6 +6,7 @@
 #include "ir/rewriter.h"
 #include "quantizer/calibration/gates.h"
 #include "quantizer/reshaping/bundles.h"
+#include "quantizer/reshaping/gain_rules.h"
 #include "quantizer/reshaping/reshaping.h"
 #include "support/text.h"
 
