@@ -20,12 +20,12 @@ constexpr double kLeastApproximateDb = 30;  // an output's own codes may be a st
 constexpr double kNegligibleError = 1e-6;
 constexpr double kMostStrayPercent = 1;  // rounding may turn a near tie the other way
 
-std::vector<Array> run_once(Graph graph, std::vector<Array> inputs, SessionOptions options) {
+std::vector<Array> run_once(Graph graph, std::vector<Array> inputs, const SessionOptions& options) {
   // The copy's port encodes the values in its own way.
   for (Array& input : inputs) {
     if (input.type().quantized()) input = dequantize(input);
   }
-  Session session(std::move(graph), std::move(options));
+  Session session(std::move(graph), options);
   return run_on(session, inputs);
 }
 

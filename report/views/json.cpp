@@ -5,8 +5,6 @@
 
 #include "support/text.h"
 
-#include "support/text.h"
-
 namespace qport {
 
 struct Json::Value {

@@ -36,7 +36,7 @@ void transform_runs(TapWeights points, const float* from, int64_t count, float* 
 
 bool wide_tiles_are_exact(const Convolution& problem, const Filter& filter) {
   constexpr float kFilterGrowth = 12 * 12;
-  constexpr double kLargestSum = std::numeric_limits<int32_t>::max() / 64;  // the factor of 9 may wrap around
+  constexpr double kLargestSum = std::numeric_limits<int32_t>::max() >> 6;  // the factor of 9 may wrap around
   const double largest_code = storage_of(problem.source.type.dtype) == kernels::Storage::S8 ? 128 : 255;
   return std::max(filter.highest, -filter.lowest) * kFilterGrowth <= std::numeric_limits<int16_t>::max() &&
          filter.largest_total * largest_code <= kLargestSum;

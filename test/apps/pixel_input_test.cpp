@@ -34,7 +34,7 @@ TEST_CASE("a model with --pixel-input normalizes RGB bytes itself, on every targ
             Array::integers({DataType::I32, {1, 1, 2, 3}}, std::vector<int64_t>{10, 20, 30, 255, 0, 128}));
   work.succeed("qport convert m.qpm --pixel-input --color bgr --mean 1,2,3 --std 2,4,8 -o pixels.qpm");
   const std::string target = GENERATE("native", "litert", "onnx", "nnapi", "hiai");
-  const std::string model = kFiles.at(target);
+  const std::string& model = kFiles.at(target);
   if (target != "native") work.succeed(text("qport export pixels.qpm --target {} -o {}", target, model));
 
   CHECK_THAT(work.succeed("qport inspect " + model), Contains("QU8[1, 1, 2, 3]"));
