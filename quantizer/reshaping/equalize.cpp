@@ -158,7 +158,9 @@ class Equalizer {
       if (!is_rescaled[k]) skips_.erase(skips_.begin() + static_cast<ptrdiff_t>(k));
     }
     std::vector<GateCandidate> gates;
-    for (const TensorId result : std::views::keys(gates_)) {
+    for (const auto& [result, gate] : gates_) {
+      // CPU runtimes spell a hard-swish out in three passes, and with a layer it takes two.
+      if (gate.is_hard) continue;
       if (!is_unity(factors_of_copies(graph_.tensors[result].origin))) continue;  // they need their gains
       gates.push_back({.elements = graph_.type(result).elements()});
       std::ranges::copy(channels_.of(result), std::back_inserter(gates.back().gains));
