@@ -84,7 +84,9 @@ TEST_CASE("operators between integer layers export bit for bit", "[targets]") {
 TEST_CASE("NNAPI gets the types of its API level, and channel scales on the right axis", "[targets]") {
   const ScratchFolder scratch;
   const bool old = GENERATE(false, true);
-  const nnapi::Model model = nnapi_model_of(quantized_for(mobile_block(), old ? kOldNnapi : kNnapi), scratch);
+  const QuantizeOptions without_gate_layers = {.equalize = false};
+  const nnapi::Model model =
+      nnapi_model_of(quantized_for(mobile_block(), old ? kOldNnapi : kNnapi, without_gate_layers), scratch);
   const nnapi::Operation& depthwise = last_operation(model, ANEURALNETWORKS_DEPTHWISE_CONV_2D);
   CHECK(model.operands[depthwise.inputs[0]].type ==
         (old ? ANEURALNETWORKS_TENSOR_QUANT8_ASYMM : ANEURALNETWORKS_TENSOR_QUANT8_ASYMM_SIGNED));

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from ai_edge_litert import schema_py_generated as schema
+from ai_edge_litert.interpreter import Interpreter
 from interpreter import KERNELS, invoke, left_by_xnnpack, load, sqnr
 from PIL import Image
 
@@ -89,6 +90,25 @@ def test_the_demo_keeps_its_answers(qport, pictures, float_answers, tmp_path, op
         interpreter = load(model, kernels)
         actual = np.concatenate([invoke(interpreter, [sample[None]])[0] for sample in samples])
         assert sqnr(float_answers, actual) > least, kernels
+
+
+def test_no_kernel_set_shifts_a_global_average(qport, pictures, tmp_path):
+    model = quantized_demo(qport, tmp_path)
+    for kernels, resolver in KERNELS.items():
+        interpreter = Interpreter(
+            str(model), experimental_op_resolver_type=resolver, experimental_preserve_all_tensors=True
+        )
+        interpreter.allocate_tensors()
+        (mean,) = [node for node in interpreter._get_ops_details() if node["op_name"] == "MEAN"]
+        (step_in, zero_in), (step, zero) = (
+            interpreter.get_tensor_details()[mean[side][0]]["quantization"] for side in ("inputs", "outputs")
+        )
+        errors = []
+        for picture in pictures[:20]:
+            invoke(interpreter, [picture[None, None] / np.float32(255)])
+            exact = (interpreter.get_tensor(mean["inputs"][0]).mean((1, 2)) - zero_in) * step_in / step + zero
+            errors.append(interpreter.get_tensor(mean["outputs"][0]).ravel() - exact.clip(-128, 127).ravel())
+        assert np.abs(errors).max() < 0.52, kernels
 
 
 def test_the_demo_runs_wholly_in_xnnpack_under_its_own_names(qport, tmp_path):

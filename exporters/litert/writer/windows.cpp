@@ -33,6 +33,17 @@ std::optional<AxisOrder> whole_axes(const Pool& pool, Size2 input) {
   return std::nullopt;
 }
 
+// Where an 8-bit MEAN keeps a whole map's axes, the built-in kernel rounds the zero points' share apart from
+// the sum, and moves every result by up to half a step.
+OperandId mean_over(ModelBuilder& model, OperandId x, const AxisOrder& axes, const TensorType& result) {
+  const bool keep_dims = axes.size() == 1 || !result.quantized();
+  TensorType reduced = result;
+  if (!keep_dims) reduced.shape = {result.shape.front(), result.shape.back()};
+  const OperandId mean = model.add(Builtin::MEAN, {x, model.integers(axes)}, reduced,
+                                   with(schema::ReducerOptionsT{.keep_dims = keep_dims}));
+  return model.reshaped(mean, result.shape);
+}
+
 // XNNPACK has no AVERAGE_POOL_2D for codes. A filter of ones sums the same cells.
 OperandId average_by_filter(ModelBuilder& model, OperandId x, const Pool& pool, const TensorType& result) {
   const int64_t channels = result.shape[3];
@@ -88,10 +99,8 @@ void write_pool(ModelBuilder& model, const Node& node, const Pool& pool) {
   const bool average = pool.kind == PoolKind::Average;
   const auto define = [&](OperandId pooled) { model.define(node, pooled, Order::Nhwc); };
 
-  if (const std::optional<AxisOrder> axes = whole_axes(pool, input); average && axes) {
-    return define(model.add(Builtin::MEAN, {x, model.integers(*axes)}, result,
-                            with(schema::ReducerOptionsT{.keep_dims = true})));
-  }
+  if (const std::optional<AxisOrder> axes = whole_axes(pool, input); average && axes)
+    return define(mean_over(model, x, *axes, result));
   const std::optional<schema::Padding> padding = padding_for(pool.window, input, pool.kernel);
   if (average && result.dtype == DataType::QS8 && padding == schema::Padding::Valid)
     return define(average_by_filter(model, x, pool, result));
