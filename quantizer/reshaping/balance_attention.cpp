@@ -152,6 +152,11 @@ class AttentionBalancer {
     }
     apply(*queries);
     apply(*keys);
+    if (row_shifts_cancel(attention)) {  // the scores have moved, so they stand for no tensor of the source
+      graph_.tensors[old_.nodes[attention.scores].output].origin = {};
+      for (const size_t index : attention.before_softmax)
+        graph_.tensors[old_.nodes[index].output].origin = {};
+    }
     return reach;
   }
 
