@@ -100,7 +100,8 @@ def test_the_cpp_tests_exports_compute_what_qport_does(kept_exports):
 def test_every_layer_fuses(qport, network, samples, tmp_path, options):
     model = exported(qport, network, tmp_path, "--target", "onnx", *options)
     used = kernels(model, tmp_path)
-    assert (used.count("QLinearConv"), used.count("QGemm")) == (3, 1), used
+    gates = 0 if "--per-tensor" in options else 1  # the layer that lets gains through the hard-swish
+    assert (used.count("QLinearConv"), used.count("QGemm")) == (3 + gates, 1), used
     assert sqnr(run(network, samples), run(model, samples)) > 35
 
 
@@ -127,7 +128,7 @@ def test_a_default_session_loses_nothing(qport, network, samples, tmp_path, opti
 
 def test_a_float_layer_stays_float(qport, network, samples, tmp_path):
     model = exported(qport, network, tmp_path, "--target", "onnx", "--keep-float", "middle_layer")
-    assert kernels(model, tmp_path).count("QLinearConv") == 2
+    assert kernels(model, tmp_path).count("QLinearConv") == 3  # with the gate
 
 
 def test_pixel_input_takes_rgb_bytes(qport, network, tmp_path):
