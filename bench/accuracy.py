@@ -58,20 +58,24 @@ class Case:
             cell.write_text(json.dumps(measure()))
         return json.loads(cell.read_text())
 
-    def tensors(self, part: str, most: int) -> Path:
-        """Evenly spread images as qport prepares them, so that every runtime sees the same numbers."""
-        result = self.work / part / "output_0.npy"
-        if result.exists():
-            return result
+    def pictures(self, part: str, most: int) -> Path:
+        """A folder with so many of the images, evenly spread."""
         chosen = self.work / f"{part}-images"
         chosen.mkdir(exist_ok=True)
         files = sorted((self.images / part).iterdir())
         for file in files[:: max(len(files) // most, 1)][:most]:
             (chosen / file.name).write_bytes(file.read_bytes())
+        return chosen
+
+    def tensors(self, part: str, most: int) -> Path:
+        """Those images as qport prepares them, so that every runtime sees the same numbers."""
+        result = self.work / part / "output_0.npy"
+        if result.exists():
+            return result
         port = onnx.helper.make_tensor_value_info("x", onnx.TensorProto.FLOAT, self.entry["shape"])
         copy = self.work / "copy.onnx"
         onnx.save(onnx.helper.make_model(onnx.helper.make_graph([], "copy", [port], [port])), copy)
-        self.run_in_qport(copy, chosen, result.parent, *self.image_flags)
+        self.run_in_qport(copy, self.pictures(part, most), result.parent, *self.image_flags)
         return result
 
     def scored_samples(self) -> Path:
@@ -122,9 +126,12 @@ class Case:
         return self.score(runtimes.onnx_runtime(result, np.load(self.scored_samples()), fused=False))
 
     def comparison(self) -> dict[str, Any]:
-        data = ["--data", self.images / "eval"]
+        pictures, labels = self.pictures("eval", self.entry["scored"]), self.work / "labels.txt"
+        data = ["--data", pictures]
         if self.entry.get("labelled"):
-            data += ["--labels", self.images / "labels.txt"]
+            lines = (self.images / "labels.txt").read_text().splitlines(keepends=True)
+            labels.write_text("".join(line for line in lines if (pictures / line.split()[0]).exists()))
+            data += ["--labels", labels]
         models = [self.shipped(target) for target in ("native", "litert")]
         return json.loads(self.qport("compare", self.file, *models, *data, *self.shape_flags, "--json"))
 
