@@ -140,18 +140,15 @@ QPORT_INLINE float softmax_peak(float largest) { return largest == -kInfinity ? 
 // in halves, which shortens the chain of dependent operations.
 template <class V>
 QPORT_INLINE V softmax_power(V below_peak) {
-  using Bits = std::conditional_t<std::is_same_v<V, float>, int32_t, decltype(below_peak < V{})>;
-  constexpr float kNegligible =
-      -110;  // the share of anything larger is a normal float, in all but huge lines
-  constexpr int kFractionBits = 23;
-  constexpr float kShifter = 1.5F * (1 << kFractionBits) + 127;  // as in bounded_exp()
-  const V exponent = below_peak * 1.44269504F;
-  const V shifted = exponent + kShifter;
-  const V r = exponent - (shifted - kShifter);
+  // The share of anything larger is a normal float, in all but huge lines.
+  constexpr float kNegligible = -110;
+  const V exponent = below_peak * kLog2E;
+  const V shifted = exponent + kExponentShifter;
+  const V r = exponent - (shifted - kExponentShifter);
   const V square = r * r;
   const V high = (r * 1.32647423e-3F + 9.67151798e-3F) * square + (r * 5.55073376e-2F + 0.24022242F);
   const V series = high * square + (r * 0.693146978F + 1.0F);
-  const V power = series * __builtin_bit_cast(V, __builtin_bit_cast(Bits, shifted) << kFractionBits);
+  const V power = series * power_of_two(shifted);
   return exponent < kNegligible ? V{} : power;
 }
 
