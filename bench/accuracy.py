@@ -5,9 +5,11 @@ Needs numpy, onnx, onnxruntime and ai-edge-litert, and nncf for the peers' table
 """
 
 import argparse
+import contextlib
 import json
 import logging
 import subprocess
+import sys
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -122,7 +124,8 @@ class Case:
         folded, result = self.work / "float.onnx", self.work / f"{peer}.onnx"
         if not folded.exists():
             self.qport("export", self.file, *self.shape_flags, "--target", "onnx", "-o", folded)
-        peers.QUANTIZERS[peer](folded, np.load(self.tensors("calib", CALIBRATION_SAMPLES)), result)
+        with contextlib.redirect_stdout(sys.stderr):  # their progress is no part of the table
+            peers.QUANTIZERS[peer](folded, np.load(self.tensors("calib", CALIBRATION_SAMPLES)), result)
         return self.score(runtimes.onnx_runtime(result, np.load(self.scored_samples()), fused=False))
 
     def comparison(self) -> dict[str, Any]:

@@ -1,7 +1,5 @@
 """Other quantizers, each at the most accurate setting that we found. They read and write ONNX files."""
 
-import contextlib
-import io
 from pathlib import Path
 
 import nncf
@@ -35,14 +33,13 @@ def by_onnx_runtime(model: Path, samples: np.ndarray, result: Path) -> None:
 
 
 def by_nncf(model: Path, samples: np.ndarray, result: Path) -> None:
-    with contextlib.redirect_stdout(io.StringIO()):  # its progress bars
-        quantized = nncf.quantize(
-            onnx.load(model),
-            nncf.Dataset(feeds(model, samples)),
-            preset=nncf.QuantizationPreset.MIXED,
-            fast_bias_correction=False,
-            subset_size=len(samples),
-        )
+    quantized = nncf.quantize(
+        onnx.load(model),
+        nncf.Dataset(feeds(model, samples)),
+        preset=nncf.QuantizationPreset.MIXED,
+        fast_bias_correction=False,
+        subset_size=len(samples),
+    )
     onnx.save(quantized, result)
 
 
