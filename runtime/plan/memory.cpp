@@ -66,7 +66,8 @@ class FreeRanges {
   int64_t end_ = 0;
 };
 
-int64_t placed_size(const Buffer& buffer) { return round_up(std::max<int64_t>(buffer.bytes, 1), kCacheLine); }
+// Without slack of its own, a kernel's last vector would reach into a neighbour that another thread writes.
+int64_t placed_size(int64_t bytes) { return round_up(bytes + kernels::kSlack, kCacheLine); }
 
 }  // namespace
 
@@ -102,10 +103,10 @@ Bytes place_in_arena(std::deque<Buffer>& buffers) {
   for (const auto& [step, buffer] : by_first_step) {
     for (; !live.empty() && live.begin()->first < step; live.erase(live.begin())) {
       const auto [dead, offset] = offsets[live.begin()->second];
-      ranges.give_back(offset, placed_size(*dead));
+      ranges.give_back(offset, placed_size(dead->bytes));
     }
     live.emplace(buffer->last_step, offsets.size());
-    offsets.emplace_back(buffer, ranges.take(placed_size(*buffer)));
+    offsets.emplace_back(buffer, ranges.take(placed_size(buffer->bytes)));
   }
   Bytes arena(ranges.end());
   for (const auto& [buffer, offset] : offsets) buffer->data = arena.data() + offset;
@@ -114,7 +115,7 @@ Bytes place_in_arena(std::deque<Buffer>& buffers) {
 
 int64_t WorkspaceLayout::reserve(int64_t bytes) {
   const int64_t offset = bytes_;
-  bytes_ += round_up(bytes + kernels::kSlack, kCacheLine);
+  bytes_ += placed_size(bytes);
   return offset;
 }
 

@@ -176,12 +176,15 @@ TEST_CASE("the arena reuses the bytes of dead buffers, and no others", "[session
         {random.integer(1, kLargest), step, step + static_cast<size_t>(random.integer(0, kLongestLife))});
   }
   const runtime::Bytes arena = runtime::place_in_arena(buffers);
+  const auto last_read = [](const runtime::Buffer& buffer) {
+    return buffer.data + buffer.bytes + kernels::kSlack;
+  };
   for (size_t i = 0; i < buffers.size(); ++i) {
     const runtime::Buffer& buffer = buffers[i];
-    REQUIRE(buffer.data - arena.data() < 2 * kLongestLife * kLargest);
+    REQUIRE(buffer.data - arena.data() < 2 * kLongestLife * (kLargest + kernels::kSlack));
     for (size_t later = i + 1; later <= buffer.last_step && later < buffers.size(); ++later) {
       const runtime::Buffer& other = buffers[later];
-      REQUIRE((other.data >= buffer.data + buffer.bytes || buffer.data >= other.data + other.bytes));
+      REQUIRE((other.data >= last_read(buffer) || buffer.data >= last_read(other)));
     }
   }
 }
