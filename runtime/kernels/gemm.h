@@ -5,6 +5,7 @@
 //   kInterleave                    how many elements of depth one step consumes
 //   kRows[]                        the rows of a tile that is 1, 2, ... vectors wide
 //   load_source(), load_weights(), multiply_add(sum, source, weights)
+//   find_row_terms(call)           optional, as in GemmKernel
 #pragma once
 
 #include "runtime/kernels/vectors.h"
@@ -15,15 +16,18 @@ template <class Product>
 class Gemm {
  public:
   static constexpr GemmKernel kernel() {
-    return {.run = run,
-            .source = Product::kSource,
-            .interleave = Product::kInterleave,
-            .depth_unit = Product::kInterleave,
-            .max_columns = kMaxVectors * Product::kLanes};
+    GemmKernel kernel = {.run = run,
+                         .source = Product::kSource,
+                         .interleave = Product::kInterleave,
+                         .depth_unit = Product::kInterleave,
+                         .max_columns = kMaxVectors * Product::kLanes};
+    if constexpr (kHasRowTerms) kernel.find_row_terms = Product::find_row_terms;
+    return kernel;
   }
 
  private:
   using Sum = typename Product::Sum;
+  static constexpr bool kHasRowTerms = requires { Product::find_row_terms; };
   static constexpr int kMaxVectors = sizeof(Product::kRows) / sizeof(int);
   static constexpr int64_t kStepBytes = Product::kInterleave * sizeof(typename Product::Element);
   static constexpr int64_t kWeightBytes = kStepBytes * Product::kLanes;
@@ -60,6 +64,9 @@ class Gemm {
     QPORT_UNROLL for (int r = 0; r < kRows; ++r) {
       rows[r] = call.source + call.row_offsets[first_row + r];
       QPORT_UNROLL for (int v = 0; v < kVectors; ++v) sums[r][v] = load<Sum>(call.initial + v * sizeof(Sum));
+      if constexpr (kHasRowTerms) {
+        QPORT_UNROLL for (Sum& sum : sums[r]) sum += call.row_terms[first_row + r];
+      }
     }
     const std::byte* weights = call.panel;
     int64_t segment = 0;
@@ -74,6 +81,15 @@ class Gemm {
         at += kStepBytes;
       } while (at != end);
     } while (++segment < call.segments);
+    if constexpr (Product::kSource == Storage::F32) {
+      if (call.limits != nullptr) {
+        const Sum low = splat<Sum>(call.limits->low);
+        const Sum high = splat<Sum>(call.limits->high);
+        QPORT_UNROLL for (auto& row : sums) {
+          QPORT_UNROLL for (Sum& sum : row) sum = at_most(at_least(sum, low), high);
+        }
+      }
+    }
     const int64_t pitch = call.sums.pitch;
     std::byte* to = call.sums.data + first_row * pitch;
     QPORT_UNROLL for (int r = 0; r < kRows; ++r, to += pitch) {

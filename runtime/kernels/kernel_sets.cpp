@@ -1,5 +1,6 @@
 #include "runtime/kernels/kernel_sets.h"
 
+#include <utility>
 #include <vector>
 
 #if defined(__x86_64__)
@@ -31,7 +32,11 @@ std::vector<KernelSet> detect_sets() {
   if (avx512 && __builtin_cpu_supports("avx512vnni")) sets.push_back(avx512_vnni_set());
   if (avx512) sets.push_back(avx512_set());
   if (avx2 && has_avx_vnni()) sets.push_back(avx_vnni_set());
-  if (avx2) sets.push_back(avx2_set());
+  if (avx2) {
+    sets.insert(sets.end(), {avx2_set(), avx2_folded_set()});
+    // Zen 1 and Zen 2 multiply integers in one of their vector pipes, and add them in three.
+    if (__builtin_cpu_is("amdfam17h")) std::swap(sets.back(), sets[sets.size() - 2]);
+  }
   sets.push_back(portable_set());
   return sets;
 }

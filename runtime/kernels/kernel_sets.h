@@ -12,6 +12,7 @@ std::span<const KernelSet> available_sets();
 
 // Each is defined in a file built for its own instructions, and may be called only if the CPU has them.
 KernelSet avx2_set();
+KernelSet avx2_folded_set();
 KernelSet avx_vnni_set();
 KernelSet avx512_set();
 KernelSet avx512_vnni_set();

@@ -44,6 +44,8 @@ struct GemmCall {
   // Memory that is needed next, such as a later panel. As much as time allows is prefetched.
   const std::byte* upcoming;
   int64_t upcoming_bytes;
+  const Range* limits;  // if there are any, float sums are clamped to them
+  int32_t* row_terms;   // one for each row, for a kernel that has them
 };
 
 struct GemmKernel {
@@ -52,6 +54,9 @@ struct GemmKernel {
   int64_t interleave = 1;
   int64_t depth_unit = 1;
   int64_t max_columns = 0;
+  // Optional. It fills the call's row terms from its source, in whole vectors, and `run` starts each row's
+  // sums from its term.
+  void (*find_row_terms)(const GemmCall&) = nullptr;
 };
 
 // One output row of a depthwise convolution. The rows, weights and sums all hold `channels` 4-byte values
@@ -239,6 +244,8 @@ struct KernelSet {
   // 8 by 8 bits, exact only if no two neighbouring products overflow int16. Optional, and needs `shuffle`.
   GemmKernel pair_gemm;
   void (*shuffle)(const ShuffleCall&) = nullptr;
+  // Optional: 8-bit codes as words, with half the multiplications. layers/folding.h says how.
+  GemmKernel folded_gemm;
   // Whether Winograd on word_gemm beats a direct convolution on byte_gemm.
   bool winograd_beats_bytes = false;
   WinogradKernel float_winograd;

@@ -113,7 +113,12 @@ Sink::Sink(const kernels::KernelSet& kernels, const Convolution& problem, bool f
       writer_(kernels, problem.epilogue, float_sums, problem.result.type,
               problem.residual ? &problem.residual->type : nullptr, result_.channels),
       float_sums_(float_sums) {
-  if (!problem.source.type.quantized()) writer_.allow_inexact();
+  if (problem.source.type.quantized()) return;
+  writer_.allow_inexact();
+  const Function& activation = problem.epilogue.activation;
+  if (activation.is_clamp() && !problem.result.type.quantized() && !residual_ && !full_bias_ &&
+      evenly_spaced_)
+    plain_limits_ = {activation.low, activation.high};
 }
 
 int64_t Sink::sums_pitch(const Panel& panel) const {

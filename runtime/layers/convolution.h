@@ -142,6 +142,9 @@ class Sink {
   const Image& result() const { return result_; }
   // The pitch at which the sums of a panel are best laid out.
   int64_t sums_pitch(const Panel& panel) const;
+  // Where finishing is no more than a clamp, its limits. A kernel that applies them may write the result
+  // itself.
+  const std::optional<Range>& plain_limits() const { return plain_limits_; }
   // The pixels are counted row by row through the image.
   void write(kernels::Output sums, int64_t image, Piece pixels, Piece channels) const;
 
@@ -152,6 +155,7 @@ class Sink {
   bool evenly_spaced_;
   Writer writer_;
   bool float_sums_;
+  std::optional<Range> plain_limits_;
 };
 
 }  // namespace qport::runtime

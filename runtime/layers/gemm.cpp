@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "runtime/layers/convolution.h"
+#include "runtime/layers/folding.h"
 
 namespace qport::runtime {
 namespace {
@@ -93,6 +94,7 @@ class GemmStep {
     row_offsets_ = grid({tasks_.band_size(), sink_.result().width}, problem.strides);
     segment_offsets_ =
         grid({problem.kernel.height, filter_->matrix.segments / problem.kernel.height}, problem.dilations);
+    if (has_row_terms()) scratch_ = workspace_.reserve(std::ssize(row_offsets_) * kSumBytes);
   }
 
   int64_t tasks() const { return tasks_.count(); }
@@ -107,33 +109,47 @@ class GemmStep {
                      {0, source_.channels}, {workspace + band_, pixel_pitch_});
     }
     const Piece pixels = {rows.first * sink_.result().width, rows.count * sink_.result().width};
+    if (has_row_terms()) filter_->gemm->find_row_terms(call_on_rows(band, {0, pixels.count}, workspace));
     const Piece panels = tasks_.panels(task);
     for (int64_t index = panels.first; index < panels.end(); ++index)
       run_panel(index, band, image, pixels, workspace);
   }
 
  private:
+  bool has_row_terms() const { return filter_->gemm != nullptr && filter_->gemm->find_row_terms != nullptr; }
+
+  // It has no panel yet.
+  kernels::GemmCall call_on_rows(const std::byte* source, Piece rows, std::byte* workspace) const {
+    return {.source = source,
+            .row_offsets = &row_offsets_[rows.first],
+            .rows = rows.count,
+            .segment_offsets = segment_offsets_.data(),
+            .segments = filter_->matrix.segments,
+            .depth = filter_->matrix.depth,
+            .row_terms =
+                has_row_terms() ? reinterpret_cast<int32_t*>(workspace + scratch_) + rows.first : nullptr};
+  }
+
   void run_panel(int64_t index, const std::byte* band, int64_t image, Piece pixels,
                  std::byte* workspace) const {
-    const PackedMatrix& matrix = filter_->matrix;
-    const Panel& panel = matrix.panels[index];
-
-    kernels::GemmCall call = {
-        .source = band + panel.group * group_pitch_,
-        .segment_offsets = segment_offsets_.data(),
-        .segments = matrix.segments,
-        .depth = matrix.depth,
-        .panel = matrix.data.data() + panel.offset,
-        .columns = panel.columns,
-        .initial = filter_->bias.data() + panel.first_channel * kSumBytes,
-        .sums = {workspace + sums_, sink_.sums_pitch(panel)},
-
-    };
+    const Panel& panel = filter_->matrix.panels[index];
     const int64_t block = kSumsBytes / (panel.columns * kSumBytes) / kRowUnit * kRowUnit;
     for (int64_t done = 0; done < pixels.count; done += block) {
-      call.row_offsets = &row_offsets_[done];
-      call.rows = std::min(block, pixels.count - done);
+      kernels::GemmCall call = call_on_rows(band + panel.group * group_pitch_,
+                                            {done, std::min(block, pixels.count - done)}, workspace);
+      call.panel = filter_->matrix.data.data() + panel.offset;
+      call.columns = panel.columns;
+      call.initial = filter_->bias.data() + panel.first_channel * kSumBytes;
       choose_prefetch(call, index, image, pixels.first + done, done == 0);
+      if (sink_.plain_limits() && panel.channels == panel.columns) {
+        const Image& result = sink_.result();
+        call.limits = &*sink_.plain_limits();
+        call.sums = {result.pixel(image, 0, pixels.first + done) + panel.first_channel * kSumBytes,
+                     result.pixel_pitch};
+        filter_->gemm->run(call);
+        continue;
+      }
+      call.sums = {workspace + sums_, sink_.sums_pitch(panel)};
       if (filter_->pairs) {
         multiply_paired(*kernels_, *filter_->pairs, index, call, workspace + scratch_);
       } else if (filter_->wide_bias.empty()) {
@@ -151,7 +167,6 @@ class GemmStep {
                        bool first_block) const {
     const PackedMatrix& matrix = filter_->matrix;
     const Image& result = sink_.result();
-    call.upcoming_bytes = 0;
     if (matrix.bytes < result.image_pitch) {
       call.upcoming = result.pixel(image, 0, pixel);
       if (index == 0) call.upcoming_bytes = call.rows * result.pixel_pitch;
@@ -215,7 +230,11 @@ class GemmStep {
 PackedFilter pack_for_gemm(const kernels::KernelSet& kernels, const Convolution& problem,
                            const Filter& filter, Algorithm algorithm) {
   const TensorType& source = problem.source.type;
-  if (filter.taps() == 1 && filter.groups == 1 && can_multiply_bytes(kernels.pair_gemm, problem, filter)) {
+  const int64_t segments = algorithm == Algorithm::Direct ? filter.size.height : filter.taps();
+  const int64_t depth = filter.taps() / segments * filter.inputs;
+  const bool folds = folding_pays(kernels.folded_gemm, problem, depth);
+  if (!folds && filter.taps() == 1 && filter.groups == 1 &&
+      can_multiply_bytes(kernels.pair_gemm, problem, filter)) {
     if (std::optional<PairedFilter> paired = pair_filter(kernels, filter, source)) {
       return {.staged = storage_of(source.dtype),
               .bias = pack_sums(paired->bias, false),
@@ -226,17 +245,17 @@ PackedFilter pack_for_gemm(const kernels::KernelSet& kernels, const Convolution&
   const kernels::GemmKernel* kernel = &kernels.float_gemm;
   if (source.quantized())
     kernel = can_multiply_bytes(kernels.byte_gemm, problem, filter) ? &kernels.byte_gemm : &kernels.word_gemm;
-  const int64_t segments = algorithm == Algorithm::Direct ? filter.size.height : filter.taps();
+  if (folds) kernel = &kernels.folded_gemm;
   PackedFilter packed = {
       .algorithm = algorithm,
       .staged = kernel->source,
       .float_sums = !source.quantized(),
       .gemm = kernel,
-      .matrix =
-          pack_matrix(*kernel, kernels.lanes, filter, segments, filter.taps() / segments * filter.inputs,
-                      [&](int64_t output) { return filter.channel(output); }),
+      .matrix = pack_matrix(*kernel, kernels.lanes, filter, segments, depth,
+                            [&](int64_t output) { return filter.channel(output); }),
   };
   std::vector<double> bias = folded_bias(filter, source, packed.staged);
+  if (folds) fold_filter(kernels.lanes, packed.matrix, bias);
   if (!fits_32_bits(filter, source)) {
     packed.wide_bias = std::exchange(bias, std::vector<double>(bias.size()));
     packed.float_sums = true;
@@ -256,6 +275,7 @@ Step gemm_step(const Planner& planner, Convolution problem, std::shared_ptr<cons
   std::string name =
       text("{}:{}", filter->algorithm == Algorithm::Direct ? "DIRECT" : "GEMM", planner.kernels().name);
   if (filter->pairs) name += ":paired";
+  if (filter->gemm == &planner.kernels().folded_gemm) name += ":folded";
   return make_step(std::move(name), GemmStep(planner, problem, std::move(filter)));
 }
 

@@ -59,6 +59,9 @@ class Gemm {
       while (at != vectors_end) advance<kStepsInVector, kVectors>(tile, rows, at, weights);
       while (at != end) advance<1, kVectors>(tile, rows, at, weights);
     } while (++segment < call.segments);
+    if constexpr (Product::kSource == Storage::F32) {
+      if (call.limits != nullptr) tile.clamp(vdupq_n_f32(call.limits->low), vdupq_n_f32(call.limits->high));
+    }
     tile.write(call.sums.data, call.sums.pitch);
     call.sums.data += kRows * call.sums.pitch;
     call.row_offsets = opaque(call.row_offsets + kRows);
@@ -82,6 +85,12 @@ class TileSums {
  public:
   QPORT_INLINE explicit TileSums(const std::byte* initial) {
     QPORT_UNROLL for (auto& row : sums_) load_in_pairs(row, initial);
+  }
+
+  QPORT_INLINE void clamp(Sum low, Sum high) {
+    QPORT_UNROLL for (auto& row : sums_) {
+      QPORT_UNROLL for (Sum& sum : row) sum = vminq_f32(vmaxq_f32(sum, low), high);
+    }
   }
 
   QPORT_INLINE void write(std::byte* to, int64_t pitch) const {

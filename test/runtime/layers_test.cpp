@@ -245,7 +245,8 @@ TEST_CASE("bytes are multiplied in pairs only where those cannot saturate", "[ke
       code = pick<uint8_t>(random, {0, 255, code}) ^ sign;
     algorithms += check_against_reference(graph, samples, Match::Exactly);
   });
-  if (algorithms.find("avx2") != std::string::npos) REQUIRE_THAT(algorithms, Contains("avx2:paired"));
+  if (algorithms.find("avx2") != std::string::npos)
+    REQUIRE_THAT(algorithms, Contains("avx2:paired") && Contains("avx2-zen:folded"));
 }
 
 TEST_CASE("a window that is nearly all padding is not staged", "[kernels]") {
