@@ -86,7 +86,10 @@ Outcome quantize_command(const Request& request) {
   const std::string ending(target_for_ending(request.output).value_or(kNativeTarget));
   const ExportOptions export_options = {.isa = request.isa, .integer_ports = request.integer_ports};
   check_export_options(ending, export_options);
-  const TargetRules rules = target_rules(request.target.value_or(ending), request.api_level);
+  TargetRules rules = target_rules(request.target.value_or(ending), request.api_level);
+  // Microcontrollers and 16-bit models run on kernels that take a filter of any size.
+  if (request.integer_ports || request.quantize.activations == DataType::QS16)
+    rules.most_depthwise_taps.reset();
   require(ending == kNativeTarget || ending == rules.name,
           "{} is a file of target {}, not {}; leave out --target, or write a .qpm", request.output.string(),
           ending, rules.name);

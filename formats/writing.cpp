@@ -107,7 +107,8 @@ ExportResult export_for_target(const Graph& graph, std::string_view target_name,
   if (has_quantized_tensors(graph) && graph.target == target.name)
     require_same_level(graph, options.api_level);
   const bool own_level = !options.api_level && graph.target == target.name;
-  const TargetRules rules = target_rules(target.name, own_level ? graph.api_level : options.api_level);
+  TargetRules rules = target_rules(target.name, own_level ? graph.api_level : options.api_level);
+  if (has_quantized_tensors(graph)) rules.most_depthwise_taps.reset();  // the pieces would have no scales
   const bool foreign_scales =
       has_quantized_tensors(graph) && graph.target != target.name && !target.takes_any_quantization;
   Graph model = graph;

@@ -55,9 +55,11 @@ struct TargetRules {
   bool integer_last_average = false;  // a global average of codes is integer even if only an output reads it
   bool filter_zero_points = false;    // a filter with one scale may have a zero point
   bool paired_products = false;       // neighbouring weights are limited, as ir/product_pairs.h says
-  // The share of a model's time that may go to copies of its most sensitive channels. They need one scale for
-  // each tensor, and integers between the layers.
-  double time_for_repeated_channels = 0;
+  // The share of a model's time that each of two remedies may add: copies of its most sensitive channels, and
+  // a finer copy of one tensor. They need one scale for each tensor, and integers between the layers.
+  double time_for_copies = 0;
+  // A depthwise filter with more is far slower than the sum of smaller ones.
+  std::optional<int64_t> most_depthwise_taps;
 
   std::map<OperatorKey, OperatorRule> operators;
   ScaleRule unlisted_operators = ScaleRule::Any;

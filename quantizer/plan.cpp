@@ -71,20 +71,17 @@ std::set<size_t> eight_bit_products(const Graph& graph, const Settings& settings
   return products;
 }
 
-// The sums of a residual stream that ends in a normalization. A few of its channels are far larger than the
-// rest, and no gain passes the normalization. So under one scale for each tensor the stream stays float.
-std::vector<bool> find_float_streams(const Graph& graph, const Settings& settings) {
-  std::vector<bool> is_sum(graph.tensors.size());
-  if (settings.per_channel_activations()) return is_sum;
-  std::vector<bool> is_normalized(graph.tensors.size());
+bool is_sum(const Node& node) {
+  return node.as<Binary>() != nullptr && node.as<Binary>()->kind == BinaryKind::Add;
+}
+
+void mark_normalized(const Graph& graph, Plan& plan) {
   for (const Node& node : std::views::reverse(graph.nodes)) {
-    const auto* binary = node.as<Binary>();
-    is_sum[node.output] = is_normalized[node.output] && binary != nullptr && binary->kind == BinaryKind::Add;
-    const bool passes_on = is_normalized[node.output] && (only_moves_data(node.op) || is_pool(node.op));
-    if (node.as<Normalize>() == nullptr && !is_sum[node.output] && !passes_on) continue;
-    for (const TensorId input : node.inputs) is_normalized[input] = true;
+    const bool passes_on = plan.tensors[node.output].is_normalized &&
+                           (is_sum(node) || only_moves_data(node.op) || is_pool(node.op));
+    if (node.as<Normalize>() == nullptr && !passes_on) continue;
+    for (const TensorId input : node.inputs) plan.tensors[input].is_normalized = true;
   }
-  return is_sum;
 }
 
 // Integers start at a layer: what comes before the first stays float, and so does the way to a position.
@@ -93,7 +90,6 @@ void mark_candidates(const Graph& graph, const Settings& settings, const Widenin
   const std::set<size_t> products = eight_bit_products(graph, settings, widening);
   const std::vector<bool> gives_positions = find_position_sources(graph);
   const Uses uses(graph);
-  const std::vector<bool> in_float_stream = find_float_streams(graph, settings);
   std::vector<bool> from_integers(graph.tensors.size());
   std::vector<bool> after_integer_layers(graph.tensors.size());  // the nearest one on some path
   for (size_t index = 0; index < graph.nodes.size(); ++index) {
@@ -102,8 +98,10 @@ void mark_candidates(const Graph& graph, const Settings& settings, const Widenin
     const bool is_product = multiplies_activations(node);
     const bool reads_integers =
         std::ranges::any_of(node.inputs, [&](TensorId id) { return from_integers[id]; });
-    bool fed = is_layer(node.op) ||
-               (reads_integers && !gives_positions[node.output] && !in_float_stream[node.output]);
+    // A few channels of a residual stream are far larger than the rest, and no gain passes a normalization.
+    const bool in_float_stream =
+        is_sum(node) && plan.tensors[node.output].is_normalized && !settings.per_channel_activations();
+    bool fed = is_layer(node.op) || (reads_integers && !gives_positions[node.output] && !in_float_stream);
     if (is_product) fed = products.contains(index) && std::ranges::all_of(node.inputs, is_after_integers);
     const bool integer = fed && may_be_integer(graph, node, settings) && !may_round_its_result(node) &&
                          !needs_float(graph, uses, node) && !widening.float_layers.contains(index);
@@ -253,6 +251,7 @@ bool Settings::per_channel_filter(const Node& layer) const {
 
 Plan::Plan(const Graph& graph, const Settings& settings, const Widening& widening)
     : nodes(graph.nodes.size()), tensors(graph.tensors.size()) {
+  mark_normalized(graph, *this);
   mark_candidates(graph, settings, widening, *this);
   keep_joined_outputs_float(graph, *this);
   settle_backwards(graph, settings.rules, *this);

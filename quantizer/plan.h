@@ -42,8 +42,9 @@ struct Plan {
     bool read_as_codes = false;
     bool in_product = false;  // an integer MatMul reads it, so it has one scale
     bool symmetric = false;
-    bool is_shown = false;      // an output is made of its values, only moved
-    bool before_layers = true;  // it is the model's input, or made from that without a layer
+    bool is_shown = false;       // an output is made of its values, only moved
+    bool is_normalized = false;  // a normalization reads it, perhaps moved, pooled or added to others
+    bool before_layers = true;   // it is the model's input, or made from that without a layer
     DataType dtype = DataType::QS8;
   };
 

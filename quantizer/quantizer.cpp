@@ -54,6 +54,7 @@ Calibration calibrate(Graph graph, const Settings& chosen, UsedSamples& samples)
   if (!settings.per_channel_activations()) steps.push_back(separate_quantities);
   if (!settings.per_channel_activations() && settings.options.equalize)
     steps.insert(steps.end(), {equalize_at_float_borders, split_channels, equalize_ranges});
+  if (options.equalize && !options.fast && !options.per_tensor) steps.push_back(split_first_tail);
   for (const auto reshape : steps) {
     std::optional<Graph> reshaped = reshape(calibration, settings);
     if (!reshaped) continue;

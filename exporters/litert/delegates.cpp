@@ -1,6 +1,7 @@
 // Which of the forms that qport writes each accelerator declines. The rules are those of LiteRT's
 // xnnpack_delegate.cc and gpu_compatibility.cc. test/vendors holds the first against XNNPACK itself.
 #include <algorithm>
+#include <functional>
 #include <map>
 
 #include "exporters/litert/model.h"
@@ -56,6 +57,15 @@ bool xnnpack_declines(const Model& model, const Operation& operation) {
          (model.data_type(operation).quantized() && xnnpack_declines_codes(model, operation));
 }
 
+// It runs such a layer as one convolution for each channel.
+bool xnnpack_crawls(const Model& model, const Operation& operation) {
+  if (operation.code != DEPTHWISE_CONV_2D || xnnpack_declines(model, operation)) return false;
+  const auto cells = [&](OperandId id) {
+    return model.operands[id].type.shape[1] * model.operands[id].type.shape[2];
+  };
+  return cells(operation.inputs[1]) > kMostDepthwiseTaps && cells(operation.output) > 1;
+}
+
 int32_t highest_gpu_version(Builtin code) {
   if (is_among(code, {CONV_2D, DEPTHWISE_CONV_2D})) return 6;
   if (code == FULLY_CONNECTED) return 9;
@@ -100,10 +110,18 @@ std::string note_for(std::string_view accelerator, const Model& model,
 
 std::vector<std::string> delegate_notes(const Model& model) {
   const auto holds_codes = [](const Operand& operand) { return operand.value && operand.type.quantized(); };
-  return {note_for("XNNPACK", model, xnnpack_declines), note_for("the GPU delegate", model, gpu_declines),
-          std::ranges::any_of(model.operands, holds_codes)
-              ? note_for("an integer-only NPU", model, integer_npu_declines)
-              : "an integer-only NPU takes none of a float model"};
+  std::vector notes = {note_for("XNNPACK", model, xnnpack_declines),
+                       note_for("the GPU delegate", model, gpu_declines),
+                       std::ranges::any_of(model.operands, holds_codes)
+                           ? note_for("an integer-only NPU", model, integer_npu_declines)
+                           : "an integer-only NPU takes none of a float model"};
+  if (const auto slow =
+          std::ranges::count_if(model.operations, std::bind_front(xnnpack_crawls, std::cref(model)))) {
+    notes.push_back(text(
+        "XNNPACK is far slower than the built-in kernels on {} depthwise layer(s) with more than {} taps",
+        slow, kMostDepthwiseTaps));
+  }
+  return notes;
 }
 
 }  // namespace qport::litert

@@ -20,8 +20,9 @@ TargetRules target_rules(std::optional<int> /*api_level*/) {
           .weight_types = {DataType::QS8, DataType::QS4},
           .per_channel_activations = false,
           .float_layer_results = false,
-          .integer_last_average = true,        // so that an NPU takes a classifier whole
-          .time_for_repeated_channels = 0.15,  // a judgement
+          .integer_last_average = true,  // so that an NPU takes a classifier whole
+          .time_for_copies = 0.15,       // a judgement
+          .most_depthwise_taps = kMostDepthwiseTaps,
           .operators = {{ConvBias{}, kAny},
                         {Deconv{}, kAny},
                         {Dense{}, kAny},
@@ -60,13 +61,14 @@ TargetRules target_rules(std::optional<int> /*api_level*/) {
           .unlisted_operators = ScaleRule::FloatOnly};
 }
 
-std::vector<Rule> early_rewrites(const TargetRules& /*rules*/) {
+std::vector<Rule> early_rewrites(const TargetRules& rules) {
   using enum CoordinateRule;
   const std::vector resizes = {Asymmetric, HalfPixel, AlignCorners};
   return {passes::fold_constants,
           passes::remove_identities,
           rewrites::unfuse_layers,
           simplify_transposed_convolutions,
+          rewrites::peel_depthwise_filters(rules.most_depthwise_taps),
           rewrites::reorder_pixel_shuffles,
           rewrites::expand_functions({FunctionKind::Silu, FunctionKind::HardSigmoid}),
           rewrites::simplify_pools,

@@ -12,6 +12,8 @@ namespace qport::litert {
 
 using OperandId = LayoutAssignment::OperandId;
 
+inline constexpr int64_t kMostDepthwiseTaps = 25;  // in XNNPACK's largest depthwise kernel
+
 // The graph's tensor that an operand stands for.
 struct Provenance {
   Shape shape;

@@ -62,7 +62,7 @@ TargetRules rules(std::optional<int> api_level) {
                        .per_channel_dense = true,  // written as a 1x1 convolution
                        .float_layer_results = false,
                        .filter_zero_points = true,
-                       .time_for_repeated_channels = 0.15,  // a judgement
+                       .time_for_copies = 0.15,  // a judgement
                        .unlisted_operators = ScaleRule::FloatOnly};
   if (level == kOldestApiLevel) rules.activation_types = {DataType::QU8};
   for (const auto& [key, code] : kIntegerOperators) rules.operators[key] = signature_of(code).scales;

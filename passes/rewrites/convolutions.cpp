@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <numeric>
+#include <utility>
 
 #include "ir/geometry.h"
 #include "passes/rewrites/rewrites.h"
@@ -27,6 +28,45 @@ Array flipped(Array filter) {
   return filter;
 }
 
+// A negative pad cuts cells off the source first.
+TensorId convolve(Builder& build, ConvBias conv, TensorId x, Array filter, std::optional<Array> bias = {}) {
+  const auto cut = [](int64_t& pad) { return std::exchange(pad, std::max<int64_t>(pad, 0)) - pad; };
+  Pads& pads = conv.window.pads;
+  const Pads cuts = {cut(pads.top), cut(pads.left), cut(pads.bottom), cut(pads.right)};
+  if (cuts != Pads{}) {
+    const auto end = [](int64_t from_end) { return from_end < 0 ? from_end : INT64_MAX; };
+    x = build.add(Slice{{2, 3}, {-cuts.top, -cuts.left}, {end(cuts.bottom), end(cuts.right)}, {1, 1}}, {x});
+  }
+  return build.layer(conv, x, std::move(filter), std::move(bias));
+}
+
+// The layer's sum over some rows and columns of its filter.
+TensorId partial_sum(Builder& build, const Node& layer, SliceRange rows, SliceRange columns,
+                     std::optional<Array> bias = {}) {
+  const Array whole = build.value(layer.inputs[kFilter]).value();
+  const auto [height, width] = spatial_size(whole.shape());
+  const auto tap = [](SliceRange range, int64_t i) { return range.start + i * range.step; };
+  std::vector<float> taps;
+  for (int64_t c = 0; c < whole.shape()[0]; ++c) {
+    for (int64_t y = 0; y < rows.count; ++y) {
+      for (int64_t x = 0; x < columns.count; ++x)
+        taps.push_back(whole.values<float>()[(c * height + tap(rows, y)) * width + tap(columns, x)]);
+    }
+  }
+  const ConvBias& conv = *layer.as<ConvBias>();
+  const Size2 apart = conv.window.dilations;
+  Pads pads = resolve_pads(conv.window, spatial_size(build.shape(layer.inputs[kSource])), {height, width});
+  pads.top -= rows.start * apart.height;
+  pads.left -= columns.start * apart.width;
+  pads.bottom -= (height - 1 - tap(rows, rows.count - 1)) * apart.height;
+  pads.right -= (width - 1 - tap(columns, columns.count - 1)) * apart.width;
+  const Window window = {.strides = conv.window.strides,
+                         .dilations = {apart.height * rows.step, apart.width * columns.step},
+                         .pads = pads};
+  return convolve(build, {window, conv.groups}, layer.inputs[kSource],
+                  Array::floats({conv.groups, 1, rows.count, columns.count}, taps), std::move(bias));
+}
+
 }  // namespace
 
 TensorId deconv_as_convolution(Rewriter& build, const Deconv& deconv, const Node& node) {
@@ -34,22 +74,49 @@ TensorId deconv_as_convolution(Rewriter& build, const Deconv& deconv, const Node
   const Size2 output = spatial_size(build.shape(node.output));
   const Window& window = deconv.window;
   build.set_name(node.name + "/spread");
-  TensorId x = spread_out(build, node.inputs[kSource], window.strides);
+  const TensorId x = spread_out(build, node.inputs[kSource], window.strides);
 
   const Size2 input = spatial_size(build.shape(x));
   const int64_t top = dilated_extent(filter.shape()[2], window.dilations.height) - 1 - window.pads.top;
   const int64_t left = dilated_extent(filter.shape()[3], window.dilations.width) - 1 - window.pads.left;
-  const Pads wanted = {top, left, output.height + window.pads.top - input.height,
-                       output.width + window.pads.left - input.width};
-  const auto cut = [](int64_t pad) { return std::min<int64_t>(pad, 0); };
-  const Pads pads = {top - cut(top), left - cut(left), wanted.bottom - cut(wanted.bottom),
-                     wanted.right - cut(wanted.right)};
-  if (pads != wanted) {
-    x = pad_with_zeros(build, x, {cut(top), cut(left), cut(wanted.bottom), cut(wanted.right)});
-  }
+  const Pads pads = {top, left, output.height + window.pads.top - input.height,
+                     output.width + window.pads.left - input.width};
   build.set_name(node.name);
   const ConvBias conv = {{.dilations = window.dilations, .pads = pads}, deconv.groups, deconv.activation};
-  return build.layer(conv, x, flipped(filter), build.value(node.inputs[kBias]));
+  return convolve(build, conv, x, flipped(filter), build.value(node.inputs[kBias]));
+}
+
+// A filter's middle holds most of its weight. So that stays in one piece, and two opposite edges at a time
+// are peeled off it: their sums are small, and rounding them costs little.
+Rule peel_depthwise_filters(std::optional<int64_t> most_taps) {
+  return [most_taps](Rewriter& build, const Node& node) -> Replacement {
+    const auto* conv = node.as<ConvBias>();
+    if (!most_taps || !conv || conv->groups == 1) return std::nullopt;
+    const Shape filter = build.shape(node.inputs[kFilter]);
+    SliceRange rows = {0, filter[2], 1};
+    SliceRange columns = {0, filter[3], 1};
+    const auto is_too_large = [&] { return rows.count * columns.count > most_taps; };
+    const bool edges_fit = 2 * std::min(rows.count, columns.count) <= most_taps;
+    if (filter[0] != conv->groups || filter[1] != 1 || !is_too_large() || !edges_fit ||
+        spatial_size(build.shape(node.output)) == Size2{})
+      return std::nullopt;
+
+    const auto peel = [](SliceRange& taps) {
+      const SliceRange ends = {taps.start, 2, taps.count - 1};
+      taps = {taps.start + 1, taps.count - 2, 1};
+      return ends;
+    };
+    build.set_name(node.name + "/edges");
+    std::optional<TensorId> edges;
+    while (is_too_large()) {
+      const TensorId more = rows.count >= columns.count ? partial_sum(build, node, peel(rows), columns)
+                                                        : partial_sum(build, node, rows, peel(columns));
+      edges = edges ? build.binary(BinaryKind::Add, *edges, more) : more;
+    }
+    build.set_name(node.name);
+    const TensorId middle = partial_sum(build, node, rows, columns, build.value(node.inputs[kBias]));
+    return build.add(Binary{BinaryKind::Add, conv->activation}, {middle, edges.value()});
+  };
 }
 
 Replacement reorder_pixel_shuffles(Rewriter& build, const Node& node) {

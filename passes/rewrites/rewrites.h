@@ -18,6 +18,8 @@ Replacement unfuse_layers(Rewriter& build, const Node& node);
 
 // convolutions.cpp: a transposed convolution is an ordinary one over its spread-out input.
 TensorId deconv_as_convolution(Rewriter& build, const Deconv& deconv, const Node& node);
+// A depthwise layer with more taps becomes a sum of layers with fewer. It runs after unfuse_layers().
+Rule peel_depthwise_filters(std::optional<int64_t> most_taps);
 // DepthToSpace has one order of channels, (y, x, c).
 Replacement reorder_pixel_shuffles(Rewriter& build, const Node& node);
 

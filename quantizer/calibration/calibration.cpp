@@ -9,32 +9,54 @@ namespace {
 
 constexpr size_t kPilotSamples = 8;
 
-// x + constant, clamped: how targets without hard-sigmoid write one.
-std::optional<Range> shifted_clamp_domain(const Graph& graph, const Node& node, TensorId x) {
-  const auto* add = node.as<Binary>();
-  if (add == nullptr || add->kind != BinaryKind::Add || node.inputs[0] != x) return std::nullopt;
-  const Array* shift = graph.constant(node.inputs[1]);
-  if (shift == nullptr || shift->elements() != 1) return std::nullopt;
-  return Range::around(add->activation.low - shift->values<float>()[0],
-                       add->activation.high - shift->values<float>()[0]);
+float margin_with(float for_few_samples, uint64_t observed_values) {
+  constexpr float kLargestMargin = 4;
+  const float for_few_values = 8 / std::sqrt(static_cast<float>(observed_values) + 1);
+  return std::min(1 + for_few_values + for_few_samples, kLargestMargin);
 }
 
-Range useful_to(const Graph& graph, const Node& reader, TensorId x) {
+// The lowest and the highest of what a sum adds to a channel of x.
+std::optional<std::pair<float, float>> addend_of(const Calibration& calibration, const Node& sum, TensorId x,
+                                                 int64_t channel) {
+  const TensorId other = sum.inputs[sum.inputs[0] == x ? 1 : 0];
+  if (const Array* constant = calibration.graph.constant(other)) {
+    if (constant->elements() != 1) return std::nullopt;
+    return std::pair(constant->values<float>()[0], constant->values<float>()[0]);
+  }
+  if (calibration.graph.shape(other) != calibration.graph.shape(x) ||
+      calibration.channels.axis(other) != calibration.channels.axis(x))
+    return std::nullopt;
+  const ChannelStatistics& seen = calibration.statistics[calibration.channels.id(other, channel)];
+  const Range range = seen.range.times(calibration.margin(seen.nonzero()));
+  return std::pair(range.low, range.high);
+}
+
+Range useful_to(const Calibration& calibration, const Node& reader, TensorId x, int64_t channel) {
   if (const auto* unary = reader.as<Unary>()) return unary->function.facts().domain;
-  return shifted_clamp_domain(graph, reader, x).value_or(Range::unbounded());
+  const auto* sum = reader.as<Binary>();
+  if (sum == nullptr || sum->kind != BinaryKind::Add || !sum->activation.is_clamp())
+    return Range::unbounded();
+  const auto addend = addend_of(calibration, reader, x, channel);
+  return addend ? Range::around(sum->activation.low - addend->second, sum->activation.high - addend->first)
+                : Range::unbounded();
 }
 
-Range useful_range_of(const Graph& graph, const Uses& uses, TensorId x) {
-  if (uses.is_output(x) || graph.type(x).dtype != DataType::F32) return Range::unbounded();
+Range useful_range_of(const Calibration& calibration, TensorId x, int64_t channel) {
+  if (calibration.uses.is_output(x)) return Range::unbounded();
   Range useful;
-  for (const size_t reader : uses.consumers(x))
-    useful = useful.joined(useful_to(graph, graph.nodes[reader], x));
+  for (const size_t reader : calibration.uses.consumers(x))
+    useful = useful.joined(useful_to(calibration, calibration.graph.nodes[reader], x, channel));
   return useful;
 }
 
-void set_useful_range(Calibration& calibration, TensorId id, Range useful) {
-  calibration.useful[id] = useful;
-  for (const ChannelId channel : calibration.channels.of(id)) calibration.useful_by_channel[channel] = useful;
+template <class OfChannel>
+void set_useful_ranges(Calibration& calibration, TensorId id, const OfChannel& of_channel) {
+  Range& whole = calibration.useful[id] = calibration.channels.count(id) == 0 ? Range::unbounded() : Range{};
+  for (int64_t c = 0; c < calibration.channels.count(id); ++c) {
+    Range& useful = calibration.useful_by_channel[calibration.channels.id(id, c)];
+    useful = of_channel(c);
+    whole = whole.joined(useful);
+  }
 }
 
 void narrow_to_gate(Calibration& calibration, const GatedActivation& gated) {
@@ -43,15 +65,11 @@ void narrow_to_gate(Calibration& calibration, const GatedActivation& gated) {
     const Node& node = calibration.graph.nodes[index];
     const auto* unary = node.as<Unary>();
     if (unary != nullptr && unary->function.kind == FunctionKind::Sigmoid && node.inputs[0] != gated.x)
-      set_useful_range(calibration, node.inputs[0], kSoftGateDomain);
+      set_useful_ranges(calibration, node.inputs[0], [](int64_t) { return kSoftGateDomain; });
   }
   if (uses.is_output(gated.x) || !std::ranges::includes(gated.nodes, uses.consumers(gated.x))) return;
   if (gated.slopes.size() > 1 && calibration.channels.axis(gated.x) != 1) return;
-  Range& whole = calibration.useful[gated.x] = {};
-  for (int64_t c = 0; c < calibration.channels.count(gated.x); ++c) {
-    calibration.useful_by_channel[calibration.channels.id(gated.x, c)] = gated.open_range(c);
-    whole = whole.joined(gated.open_range(c));
-  }
+  set_useful_ranges(calibration, gated.x, [&](int64_t c) { return gated.open_range(c); });
 }
 
 void find_useful_ranges(Calibration& calibration) {
@@ -59,7 +77,7 @@ void find_useful_ranges(Calibration& calibration) {
   calibration.useful.resize(graph.tensors.size());
   calibration.useful_by_channel.resize(calibration.channels.total());
   for (TensorId id = 0; id < graph.tensors.size(); ++id)
-    set_useful_range(calibration, id, useful_range_of(graph, calibration.uses, id));
+    set_useful_ranges(calibration, id, [&](int64_t c) { return useful_range_of(calibration, id, c); });
   for (size_t index = 0; index < graph.nodes.size(); ++index) {
     if (const std::optional<GatedActivation> gated = gated_activation(graph, calibration.uses, index))
       narrow_to_gate(calibration, *gated);
@@ -111,10 +129,13 @@ Range Calibration::tensor_range(TensorId tensor) const {
 // With a hundred images, about 2 for a pooled feature and 1.15 for a large map. The values of one image are
 // alike, so many of them do not make up for few images. Tuned on the models of docs/accuracy.md.
 float Calibration::margin(uint64_t observed_values) const {
-  constexpr float kLargestMargin = 4;
-  const float for_few_values = 8 / std::sqrt(static_cast<float>(observed_values) + 1);
-  const float for_few_samples = 1.5F / std::sqrt(static_cast<float>(sample_count));
-  return std::min(1 + for_few_values + for_few_samples, kLargestMargin);
+  return margin_with(1.5F / std::sqrt(static_cast<float>(sample_count)), observed_values);
+}
+
+// Few channels come near its ends. Calibrated on 48 images and scored on other calibration images, six of
+// seven networks kept 0.2 to 1.2 dB more than with a channel's margin, and none lost.
+float Calibration::shared_margin(uint64_t observed_values) const {
+  return margin_with(3 / static_cast<float>(sample_count), observed_values);
 }
 
 double Calibration::importance_before_activation(const Node& layer, int64_t output) const {

@@ -15,6 +15,8 @@ struct Calibration {
   }
   // By how much to stretch a range that rests on so many values, for those that calibration did not see.
   float margin(uint64_t observed_values) const;
+  // The same for a range that all of a tensor's channels share.
+  float shared_margin(uint64_t observed_values) const;
   // The importance of an error made before a layer's activation.
   double importance_before_activation(const Node& layer, int64_t output) const;
 

@@ -37,7 +37,7 @@ std::optional<GatedActivation> trace_gate(const Graph& graph, const Uses& uses, 
   bool has_slope = false;
   while (gate != x) {
     const std::optional<size_t> index = uses.producer(gate);
-    if (!index || !uses.sole_consumer(gate) || has_slope) return std::nullopt;
+    if (!index || (bend && !uses.sole_consumer(gate)) || has_slope) return std::nullopt;
     const Node& node = graph.nodes[*index];
     const Function* function = final_function(node.op);
     if (function == nullptr || (bend && !function->is_identity())) return std::nullopt;
@@ -71,6 +71,15 @@ std::optional<GatedActivation> trace_gate(const Graph& graph, const Uses& uses, 
   return found.is_hard || bend->kind == FunctionKind::Sigmoid ? std::optional(found) : std::nullopt;
 }
 
+bool are_twins(const Graph& graph, std::span<const size_t> products) {
+  const auto is_twin = [&](size_t index) {
+    const auto* product = graph.nodes[index].as<Binary>();
+    return product != nullptr && product->kind == BinaryKind::Mul && product->activation.is_clamp() &&
+           graph.nodes[index].inputs == graph.nodes[products[0]].inputs;
+  };
+  return products.size() == 2 && std::ranges::all_of(products, is_twin);
+}
+
 }  // namespace
 
 Range GatedActivation::open_range(int64_t channel) const {
@@ -96,13 +105,16 @@ std::optional<GatedActivation> gated_activation(const Graph& graph, const Uses& 
     return GatedActivation{last.inputs[0], {node}, true, {1.0F / 6}, {0.5F}};
   }
   const auto* product = last.as<Binary>();
-  if (product == nullptr || product->kind != BinaryKind::Mul || !product->activation.is_identity())
-    return std::nullopt;
+  if (product == nullptr || product->kind != BinaryKind::Mul) return std::nullopt;
   for (const size_t operand : {0, 1}) {
     std::optional<GatedActivation> found =
         trace_gate(graph, uses, last.inputs[operand], last.inputs[1 - operand]);
-    if (!found) continue;
-    found->nodes.push_back(node);
+    const TensorId gate = last.inputs[1 - operand];
+    if (!found || uses.is_output(gate)) continue;
+    const std::span<const size_t> readers = uses.consumers(gate);
+    found->has_twin = are_twins(graph, readers);
+    if (!found->has_twin && (readers.size() > 1 || !product->activation.is_identity())) continue;
+    found->nodes.insert(found->nodes.end(), readers.begin(), readers.end());
     return found;
   }
   return std::nullopt;

@@ -16,6 +16,7 @@ struct GatedActivation {
   bool is_hard = false;
   std::vector<float> slopes = {1};
   std::vector<float> offsets = {0};
+  bool has_twin = false;  // the last two nodes both give the product, each perhaps clamped
 
   // The values of a channel of x outside which the product is zero, or as good as zero.
   Range open_range(int64_t channel) const;

@@ -76,7 +76,8 @@ class BundleTracer {
     for (const TensorId input : node.inputs) {
       if (graph_.constant(input) == nullptr) {
         waiting.push_back(input);
-      } else if (!is_layer(node.op) && graph_.type(input).elements() != 1) {
+      } else if (!is_layer(node.op) && graph_.type(input).elements() != 1 &&
+                 graph_.shape(input) != Shape{1, bundle.channels, 1, 1}) {
         fits = false;
       }
     }
@@ -107,7 +108,13 @@ void repeat_channels(Graph& graph, const Bundle& bundle, const ChannelList& chan
     graph.tensors[node.output].type.shape[1] = std::ssize(channels);
     graph.tensors[node.output].origin.channels = channels;
     auto* conv = std::get_if<ConvBias>(&node.op);
-    if (conv == nullptr) continue;
+    if (conv == nullptr) {
+      for (TensorId& input : node.inputs) {
+        if (graph.constant(input) != nullptr && graph.type(input).elements() > 1)
+          input = picked(graph, input, 1, channels);
+      }
+      continue;
+    }
     if (conv->groups > 1) conv->groups = std::ssize(channels);
     for (const LayerInput operand : {kFilter, kBias})
       node.inputs[operand] = picked(graph, node.inputs[operand], 0, channels);

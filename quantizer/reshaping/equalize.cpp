@@ -110,8 +110,8 @@ class Equalizer {
     for (size_t index = 0; index < graph_.nodes.size(); ++index) {
       const std::optional<GatedActivation> gated = gated_activation(graph_, calibration_.uses, index);
       const TensorId result = graph_.nodes[index].output;
-      if (!gated || !plan_.tensors[gated->x].has_codes || graph_.type(result).rank() != 4 ||
-          channels_.axis(gated->x) != 1 || channels_.axis(result) != 1)
+      if (!gated || gated->has_twin || !plan_.tensors[gated->x].has_codes ||
+          graph_.type(result).rank() != 4 || channels_.axis(gated->x) != 1 || channels_.axis(result) != 1)
         continue;
       for (const size_t node : gated->nodes) {
         is_gated[node] = true;

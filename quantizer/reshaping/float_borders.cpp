@@ -5,96 +5,28 @@
 #include <map>
 
 #include "ir/rewriter.h"
-#include "quantizer/calibration/headroom.h"
+#include "quantizer/reshaping/added_layers.h"
+#include "quantizer/reshaping/border_maps.h"
 #include "quantizer/reshaping/reshaping.h"
-#include "quantizer/reshaping/spreads.h"
-#include "quantizer/scales/balance.h"
 
 namespace qport::quantizer {
 namespace {
 
 using passes::ChannelMap;
 
-// A judgement: each added operation has to divide the tensor's predicted noise by this.
-constexpr double kWorthAnOperation = 1.4;
-
-// A channel's values as the range should cover them, with room for what calibration did not see.
-std::vector<Spread> spreads_with_room(const Calibration& calibration, TensorId tensor, int steps) {
-  const Range least = least_channel_range(calibration, tensor, steps);
-  const Range useful = calibration.useful[tensor].cut_to(calibration.reachable[tensor]);
-  std::vector<Spread> spreads = spreads_of(calibration, tensor);
-  for (int64_t c = 0; c < std::ssize(spreads); ++c) {
-    auto& [low, mean, high] = spreads[c];
-    const float margin =
-        calibration.margin(calibration.statistics[calibration.channels.id(tensor, c)].nonzero());
-    low = std::clamp(mean + std::min((low - mean) * margin, least.low), useful.low, useful.high);
-    high = std::clamp(mean + std::max((high - mean) * margin, least.high), useful.low, useful.high);
-  }
-  return spreads;
-}
-
-class BorderMaps {
- public:
-  BorderMaps(const Calibration& calibration, const Plan& plan, TensorId tensor)
-      : calibration_(calibration),
-        plan_(plan),
-        tensor_(tensor),
-        steps_(static_cast<float>(1 << info(plan.tensors[tensor].dtype).bits)),
-        spreads_(spreads_with_room(calibration, tensor, static_cast<int>(steps_))) {
-    for (const Spread& spread : spreads_) whole_ = whole_.joined({spread.low, spread.high});
-  }
-
-  // With `from_zero`, offsets put each channel's lowest value at zero. Otherwise they centre it.
-  std::optional<ChannelMap> choose(bool may_scale, bool may_shift, bool from_zero) const {
-    if (whole_.width() == 0) return std::nullopt;
-    std::optional<ChannelMap> best;
-    double least = noise_of(std::vector(spreads_.size(), whole_.width() / steps_));
-    for (const bool shifts : {false, true}) {
-      if (shifts ? !may_shift : !may_scale) continue;
-      const std::vector<float> steps = balance_steps(calibration_, plan_, tensor_, finest_steps(shifts));
-      const double noise = noise_of(steps) * kWorthAnOperation * (shifts ? kWorthAnOperation : 1);
-      if (!(noise < least) || std::ranges::min(steps) <= 0) continue;
-      least = noise;
-      best.emplace(std::ssize(steps));
-      const float coarsest = std::ranges::max(steps);
-      for (size_t c = 0; c < steps.size(); ++c) {
-        best->gains[c] = coarsest / steps[c];
-        if (shifts)
-          best->offsets[c] = from_zero ? spreads_[c].low : std::midpoint(spreads_[c].low, spreads_[c].high);
-      }
-    }
-    return best;
-  }
-
- private:
-  // Without an offset, a channel has to fit on both sides of the tensor's zero point.
-  std::vector<float> finest_steps(bool shifted) const {
-    std::vector<float> steps;
-    for (const Spread& spread : spreads_) {
-      const float share = std::max(spread.low < 0 ? spread.low / whole_.low : 0,
-                                   spread.high > 0 ? spread.high / whole_.high : 0);
-      steps.push_back((shifted ? spread.width() : share * whole_.width()) / steps_);
-    }
-    return steps;
-  }
-
-  double noise_of(const std::vector<float>& steps) const {
-    double noise = 0;
-    for (int64_t c = 0; c < std::ssize(steps); ++c)
-      noise += calibration_.importance[calibration_.channels.id(tensor_, c)] * steps[c] * steps[c];
-    return noise;
-  }
-
-  const Calibration& calibration_;
-  const Plan& plan_;
-  TensorId tensor_;
-  float steps_;
-  std::vector<Spread> spreads_;
-  Range whole_;
-};
-
 bool has_offsets(const ChannelMap& map) {
   return std::ranges::any_of(map.offsets, [](float offset) { return offset != 0; });
+}
+
+// x = clamp(x) + (x - clamp(x)). The first term has a layer of its own, and so a fine step. The second is
+// exactly zero for most values.
+TensorId add_with_fine_copy(Builder& build, const Node& layer) {
+  constexpr Function kUnitClamp = Function::clamp(-1, 1);  // every target's layers can end with it
+  Operator clamped = layer.op;
+  *activation_of(clamped) = kUnitClamp;
+  const TensorId coarse = build.add(layer.op, layer.inputs);
+  const TensorId beyond = build.binary(BinaryKind::Sub, coarse, build.unary(kUnitClamp, coarse));
+  return build.binary(BinaryKind::Add, build.add(clamped, layer.inputs), beyond);
 }
 
 class Borders {
@@ -152,9 +84,24 @@ class Borders {
     const bool has_floor = has_useless_low_values(layer.output);
     const Function& activation = *activation_of(layer.op);
     if (!activation.is_identity() && (has_floor || activation != Function::relu())) return;
-    if (auto map = BorderMaps(calibration_, plan_, layer.output)
-                       .choose(!has_floor, activation.is_identity(), has_floor))
-      of_results_.emplace(layer.output, std::move(*map));
+    const BorderMaps maps(calibration_, plan_, layer.output);
+    std::optional<ChannelMap> map = wants_fine_copy(layer) ? maps.choose_for_fine_copy() : std::nullopt;
+    if (map) {
+      copied_.insert(layer.output);
+    } else {
+      map = maps.choose(!has_floor, activation.is_identity(), has_floor);
+    }
+    if (map) of_results_.emplace(layer.output, std::move(*map));
+  }
+
+  // A picture's smooth patches give the first layer tiny results. A normalization magnifies those, and their
+  // rounding errors with them.
+  bool wants_fine_copy(const Node& layer) const {
+    constexpr double kMostWork = 0.05;  // of the whole graph's; a judgement
+    const Plan::TensorPlan& result = plan_.tensors[layer.output];
+    return plan_.tensors[layer.inputs[kSource]].before_layers && result.is_normalized &&
+           result.dtype != DataType::QS16 && activation_of(layer.op)->is_identity() &&
+           work_of(old_, layer) <= kMostWork * work_of(old_);
   }
 
   bool has_useless_low_values(TensorId id) const { return std::isfinite(calibration_.useful[id].low); }
@@ -195,7 +142,8 @@ class Borders {
     const ChannelMap& map = found->second;
     passes::map_result(edit.graph(), layer, map);
     if (has_useless_low_values(layer.output)) *activation_of(layer.op) = Function::relu();
-    TensorId x = edit.add(layer.op, layer.inputs);
+    TensorId x =
+        copied_.contains(layer.output) ? add_with_fine_copy(edit, layer) : edit.add(layer.op, layer.inputs);
     note_origin(edit, x, layer.output, map);
     std::vector<float> inverses;
     for (const float gain : map.gains) inverses.push_back(1 / gain);
@@ -209,6 +157,7 @@ class Borders {
   Plan plan_;
   std::map<TensorId, ChannelMap> of_sources_;
   std::map<TensorId, ChannelMap> of_results_;
+  std::set<TensorId> copied_;  // those results that get a fine copy
   std::map<TensorId, TensorId> mapped_;
 };
 

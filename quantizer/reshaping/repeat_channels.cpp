@@ -138,7 +138,7 @@ void add_copies(std::vector<Copies>& bundles, double noise, double work_left) {
 }  // namespace
 
 void repeat_sensitive_channels(Graph& graph, const Settings& settings, UsedSamples& samples, size_t bins) {
-  const double most_work = settings.rules.time_for_repeated_channels;
+  const double most_work = settings.rules.time_for_copies;
   const std::vector<Bundle> bundles = narrow_bundles(graph, Uses(graph));
   if (bundles.empty() || most_work == 0 || settings.activations == DataType::QS16) return;
   Pilot pilot(graph, samples, bins);

@@ -36,6 +36,9 @@ std::optional<Graph> equalize_at_float_borders(const Calibration& calibration, c
 // such as ReLU6 this is exact over the calibrated range.
 std::optional<Graph> equalize_ranges(const Calibration& calibration, const Settings& settings);
 
+// Gives the small values of the first SiLU that is too coarse a finer step. It runs after equalization.
+std::optional<Graph> split_first_tail(const Calibration& calibration, const Settings& settings);
+
 // Where an activation lets no gain through and cannot have a gate of its own, a depthwise layer behind it
 // suffers most. So each chain of convolution, such functions and depthwise layer is cut into groups of
 // channels with like ranges, each in tensors of its own. The multiply-accumulates stay the same.

@@ -112,8 +112,9 @@ Range Encodings::choose_group_range(const std::vector<Member>& members, DataType
     return seen.times(kHeadroom);
   }
   if (is_input) return off_the_ties(seen, step_count(dtype));
-  const float margin = calibration_.margin(std::ranges::max(std::views::values(observed)));
-  if (is_result) return seen.times(margin).cut_to(of_tensors);  // the largest logits are the ones that count
+  const uint64_t values = std::ranges::max(std::views::values(observed));
+  // The largest logits are the ones that count.
+  if (is_result) return seen.times(calibration_.margin(values)).cut_to(of_tensors);
 
   constexpr size_t kMostBins = 2048;  // eight to an 8-bit code
   const RangeMethod method = settings_.options.method;
@@ -124,6 +125,9 @@ Range Encodings::choose_group_range(const std::vector<Member>& members, DataType
   }
   const Range chosen = choose_range(histogram, {method, settings_.options.percentile, step_count(dtype),
                                                 settings_.options.symmetric_activations});
+  // Where tensors are float between layers, the smaller margin lost 1 dB on the demo.
+  const bool is_shared = !settings_.rules.per_channel_activations && !settings_.rules.float_between_layers;
+  const float margin = is_shared ? calibration_.shared_margin(values) : calibration_.margin(values);
   return chosen.times(margin).cut_to(of_tensors);
 }
 

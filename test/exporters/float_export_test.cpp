@@ -66,6 +66,19 @@ TEST_CASE("convolutions export exactly", "[targets]") {
   }));
 }
 
+TEST_CASE("large depthwise filters export exactly", "[targets]") {
+  const Shape filter = GENERATE(Shape{4, 1, 7, 7}, Shape{4, 1, 9, 6}, Shape{4, 1, 1, 28});
+  const Window window =
+      GENERATE(Window{.pad_rule = PadRule::SameUpper}, Window{.strides = {2, 2}, .pads = {3, 3, 3, 3}},
+               Window{.strides = {3, 1}}, Window{.dilations = {2, 1}, .pads = {1, 0, 4, 2}});
+  CAPTURE(filter, window.strides.height, window.dilations.height);
+  const auto body = [&](Net& net) {
+    return std::vector{
+        net.add(ConvBias{window, 4, Function::relu6()}, {net.x, net.weights(filter), net.weights({4})})};
+  };
+  check_everywhere(make_model(body, {1, 4, 14, 30}));
+}
+
 TEST_CASE("transposed convolutions export exactly", "[targets]") {
   const std::vector<Deconv> cases = {
       {{.strides = {2, 2}, .pads = {1, 0, 1, 1}}, 1, {1, 1}, Function::relu()},

@@ -49,6 +49,21 @@ TEST_CASE("a classifier has one transpose, and only forms that the delegates tak
                                 Contains("NPU leaves behind: 1 DEQUANTIZE, 1 SOFTMAX"));
 }
 
+TEST_CASE("a 7 x 7 depthwise layer is cut up for XNNPACK, unless it has its scales already", "[targets]") {
+  const Graph model = make_model([](Net& net) {
+    return std::vector{net.conv(net.conv(net.x, 4, 7, Net::same_size(Function::relu6(), 4)), 4)};
+  });
+  for (const Graph& graph : {model, quantized_for(model, kLiteRt)}) {
+    const LiteRtExport pieces(graph);
+    CHECK(std::ranges::count(pieces.types(), "DEPTHWISE_CONV_2D") == 3);
+    CHECK_THAT(pieces.notes, Contains("XNNPACK leaves behind: nothing") && !Contains("far slower"));
+    CHECK(agreement(model, exported_and_read(graph, kLiteRt)) > 30);
+  }
+  const LiteRtExport whole(quantized_for(model, kNnapi));
+  CHECK(std::ranges::count(whole.types(), "DEPTHWISE_CONV_2D") == 1);
+  CHECK_THAT(whole.notes, Contains("far slower") && Contains("NPU leaves behind: nothing"));
+}
+
 TEST_CASE("a channels-last model needs no transpose", "[targets]") {
   const auto body = [](Net& net) {
     const TensorId map = net.conv(net.transpose(net.x, {0, 3, 1, 2}), 4, 3, Net::same_size(Function::relu()));

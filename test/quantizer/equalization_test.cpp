@@ -10,19 +10,11 @@ namespace {
 
 constexpr Function kHardSwish = {FunctionKind::HardSwish};
 constexpr int64_t kChannels = 8;
-constexpr double kExactDb = 100;
-
-quantizer::Calibration calibrated(const Net& net) {
-  const NoiseSamples samples = net.samples();
-  quantizer::UsedSamples used = {samples, std::vector<size_t>(samples.size())};
-  std::iota(used.indices.begin(), used.indices.end(), 0);
-  return {net.graph, used, 256};
-}
 
 Graph equalized(const Net& net) {
   const TargetRules rules = per_tensor_rules();
   const QuantizeOptions options;
-  return quantizer::equalize_ranges(calibrated(net), {rules, options}).value();
+  return quantizer::equalize_ranges(net.calibrated(), {rules, options}).value();
 }
 
 // The weights of the first channel along the axis are multiplied.
@@ -63,7 +55,7 @@ TEST_CASE("channels that lie below zero are turned over, so that all use the sam
   Net turned = {};
   turned.graph = equalized(net);
   CHECK(net.sqnr_of(turned.graph) > kExactDb);
-  const quantizer::Calibration after = calibrated(turned);
+  const quantizer::Calibration after = turned.calibrated();
   CHECK(after.tensor_range(layers_of(turned.graph).front().output).low == 0);
 }
 
@@ -94,7 +86,9 @@ TEST_CASE("a block's source gets gains of its own where the residual sum would h
 TEST_CASE("repeating a bundle's channels keeps the float result") {
   Net net;
   const TensorId x = net.build.unary(kHardSwish, net.conv(net.input, kChannels));
-  const TensorId shifted = net.build.binary(BinaryKind::Add, x, net.build.scalar(0.5F));
+  const TensorId shifted =
+      net.build.binary(BinaryKind::Add, x,
+                       net.build.constant(net.random.floats(GENERATE(Shape{}, Shape{1, kChannels, 1, 1}))));
   const TensorId block =
       net.conv(net.conv(shifted, kChannels, Function::relu(), 3, kChannels), kChannels, {}, 1);
   const TensorId sum = net.build.binary(BinaryKind::Add, x, block);
@@ -136,7 +130,7 @@ TEST_CASE("importance is the same whether SiLU is one operator or spelled out") 
                          : net.build.unary({FunctionKind::Silu}, x);
     }
     net.finish(x);
-    const quantizer::Calibration calibration = calibrated(net);
+    const quantizer::Calibration calibration = net.calibrated();
     return calibration.importance[calibration.channels.id(net.input, 0)];
   };
   CHECK(importance_of_input(true) == Approx(importance_of_input(false)).epsilon(0.01));

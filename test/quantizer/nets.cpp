@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "runtime/reference/reference.h"
 
@@ -49,6 +50,13 @@ TensorId Net::uneven_block(TensorId x, const Function& activation, float spread)
   return conv(conv(x, expand, zeros, activation), depthwise, zeros, activation);
 }
 
+quantizer::Calibration Net::calibrated() const {
+  const NoiseSamples noise = samples();
+  quantizer::UsedSamples used = {noise, std::vector<size_t>(noise.size())};
+  std::iota(used.indices.begin(), used.indices.end(), 0);
+  return {graph, used, 256};
+}
+
 QuantizeResult Net::quantized(const QuantizeOptions& options, const TargetRules& rules) const {
   return quantize_graph(graph, samples(), rules, options);
 }
@@ -79,7 +87,7 @@ TargetRules per_tensor_rules() {
           .activation_types = {DataType::QS8},
           .per_channel_activations = false,
           .float_layer_results = false,
-          .time_for_repeated_channels = 0.15};
+          .time_for_copies = 0.15};
 }
 
 TargetRules float_between_rules() {

@@ -4,10 +4,13 @@
 #include <vector>
 
 #include "ir/builder.h"
+#include "quantizer/calibration/calibration.h"
 #include "quantizer/quantizer.h"
 #include "test/common/helpers.h"
 
 namespace qport::test {
+
+inline constexpr double kExactDb = 100;  // for a rewrite that leaves the float result alone
 
 // Uniform in -1..1, made afresh for each request.
 class NoiseSamples : public Samples {
@@ -42,6 +45,7 @@ class Net {
   void finish(TensorId y) { build.output(text("y{}", graph.outputs.size()), y); }
 
   NoiseSamples samples(size_t count = 40) const { return {graph.shape(input), count}; }
+  quantizer::Calibration calibrated() const;
   QuantizeResult quantized(const QuantizeOptions& options = {}, const TargetRules& rules = {}) const;
   // Of the worst output against this network in the reference, on samples that calibration did not see.
   double sqnr_of(const Graph& other) const;
