@@ -19,17 +19,23 @@ namespace {
 // Of the highest value. On calibration images, a quarter lost what this gained on a person detector.
 constexpr float kFineShare = 1.0F / 8;
 
-// Whether that holds for channels with most of the tensor's importance.
+// Of the tensor's importance. On calibration images, two detectors' first SiLUs had more, and their next had
+// 0.
+constexpr double kLosingShare = 0.25;
+
 bool loses_its_lobe(const Calibration& calibration, const Plan& plan, TensorId product) {
   const DataTypeInfo& codes = info(plan.tensors[product].dtype);
   const float step =
       calibration.tensor_range(product).width() / static_cast<float>(codes.highest_code - codes.lowest_code);
-  double balance = 0;
+  double of_all = 0;
+  double of_losers = 0;
   for (const ChannelId channel : calibration.channels.of(product)) {
-    const float depth = -calibration.statistics[channel].range.low;
-    balance += calibration.importance[channel] * (depth > 0 && depth < step ? 1 : -1);
+    const Range range = calibration.statistics[channel].range;
+    const float depth = std::min(-range.low, range.high);  // a negative gain turns the lobe over
+    of_all += calibration.importance[channel];
+    if (depth > 0 && depth < step) of_losers += calibration.importance[channel];
   }
-  return balance > 0;
+  return of_losers > kLosingShare * of_all;
 }
 
 // The product that the layer reads, if it is worth splitting.

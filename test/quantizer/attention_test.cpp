@@ -129,6 +129,12 @@ TEST_CASE("attention runs on integers, however uneven its channels are") {
         uneven.sqnr_of(quantized_transformer(uneven, rules, {.equalize = false})) + 10);
 }
 
+TEST_CASE("a row that attends to all tokens alike keeps its small shares") {
+  const TransformerNet net({30});
+  // Rounded as they are, they leave 31.4 dB.
+  CHECK(net.sqnr_of(quantized_transformer(net, {})) > 32.5);
+}
+
 TEST_CASE("a mask of any size sets no range") {
   const TargetRules rules = GENERATE(TargetRules{}, per_tensor_rules());
   const TransformerNet net({1, GENERATE(-100.0F, -1e9F, -3.4e38F, -kInfinity)});

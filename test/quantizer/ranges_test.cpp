@@ -73,6 +73,31 @@ TEST_CASE("a bias that a normalization removes does not set the range") {
   check_on_every_target(net);
 }
 
+TEST_CASE("scores do not share a scale with the boxes that the same layer gives") {
+  Net net;
+  const Array head = with_rows_scaled(net.weights({6, 8, 1, 1}), {300, 300, 300, 300, 1, 1}, 0);
+  net.finish(net.conv(net.conv(net.input, 8), head, Array({.shape = {6}})));
+  const auto scores_of = [](Graph graph) {
+    const TensorId scores = Builder(graph).slice(graph.outputs[0].tensor, 1, 4, 6);
+    graph.outputs[0].tensor = scores;
+    return graph;
+  };
+  const Graph quantized = quantized_for(GENERATE("litert", "nnapi", "onnx"), net.graph, net.samples());
+  CHECK(sqnr_on(net.samples(4), scores_of(net.graph), scores_of(quantized)) > 29);
+}
+
+TEST_CASE("pixels normalized to -1..1 do not all fall between two codes") {
+  Net net;
+  net.finish(net.conv(net.input, Array::floats({4, 1, 1, 1}, {1, 1, 1, 1}), Array({.shape = {4}})));
+  std::vector<float> pixels;
+  for (int value = 0; value < 256; ++value) pixels.push_back(static_cast<float>(value) / 127.5F - 1);
+  NoiseSamples samples = net.samples(1);
+  samples.replaced = {{0, Array::floats(net.graph.shape(net.input), pixels)}};
+  // Errors of half a step leave 43 dB, and evenly spread ones 48.
+  CHECK(sqnr_on(samples, net.graph,
+                quantize_graph(net.graph, samples, {}, {.per_tensor = true, .fast = true}).graph) > 46);
+}
+
 TEST_CASE("keeping any one layer in float does not make a model worse") {
   const std::string_view style = GENERATE("detector", "excited");
   const UnevenNet net(style);
