@@ -19,6 +19,9 @@ constexpr int64_t kChannelsAtOnce = 8;  // a vector of the usual kernels
 // Each 1% of time has to remove this many percent of the noise. On calibration images, 4 cost YOLOX-Nano and
 // the PP-OCRv3 detector 0.7 and 0.9 dB against this.
 constexpr double kNoiseForCopies = 2;
+// Four samples can blame one channel for nearly everything. On altered calibration lines, a text recognizer
+// kept 1.2 dB more with this limit than with none, and needed a tenth of the copies.
+constexpr int kMostCopies = 8;
 
 std::vector<Bundle> narrow_bundles(const Graph& graph, const Uses& uses) {
   std::vector<Bundle> bundles = find_bundles(graph, uses);
@@ -96,9 +99,15 @@ struct Copies {
     return std::inner_product(harms.begin(), harms.end(), counts.begin(), 0.0, std::plus(), std::divides());
   }
 
+  bool has_room() const {
+    return std::ssize(channels()) + kChannelsAtOnce <= kMostCopies * std::ssize(harms);
+  }
+
   Copies one_step_more() const {
     Copies more = *this;
-    const auto saving = [&](size_t c) { return harms[c] / more.counts[c] / (more.counts[c] + 1); };
+    const auto saving = [&](size_t c) {
+      return std::pair(more.counts[c] < kMostCopies, harms[c] / more.counts[c] / (more.counts[c] + 1));
+    };
     for (int64_t added = 0; added < kChannelsAtOnce; ++added)
       ++more.counts[std::ranges::max(std::views::iota(size_t{0}, harms.size()), {}, saving)];
     return more;
@@ -124,7 +133,7 @@ void add_copies(std::vector<Copies>& bundles, double noise, double work_left) {
   while (true) {
     const auto saving = [](const Copies& copies) { return copies.noise() - copies.one_step_more().noise(); };
     const auto worth = [&](const Copies& copies) {
-      const bool is_possible = !copies.harms.empty() && copies.work_of_a_step <= work_left;
+      const bool is_possible = copies.has_room() && copies.work_of_a_step <= work_left;
       return is_possible ? saving(copies) / noise / copies.work_of_a_step : 0;
     };
     Copies& best = *std::ranges::max_element(bundles, {}, worth);
