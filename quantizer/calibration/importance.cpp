@@ -206,10 +206,9 @@ class Propagation {
 double mean_squared_slope(const Function& activation, const ChannelStatistics& result) {
   constexpr double kSwishSlopeBelowZero = 0.2;  // SiLU's runs from -0.1 to 0.5 there
   if (activation.is_identity()) return 1;
-  const float bin_width = result.range.width() / static_cast<float>(result.bins.size());
   const double mean = result.mean_of([&](float y) -> double {
     switch (activation.kind) {
-      case FunctionKind::Clamp: return y > activation.low && y + bin_width < activation.high ? 1 : 0;
+      case FunctionKind::Clamp: return y > activation.low && y + result.bin_width < activation.high ? 1 : 0;
       case FunctionKind::Sigmoid: return square(y * (1 - y));
       case FunctionKind::Leaky: return y > 0 ? 1 : square(activation.slope);
       default: return y > 0 ? 1 : square(kSwishSlopeBelowZero);

@@ -56,11 +56,10 @@ class LaneExtremes {
   std::vector<float> poisons_;  // each stays 0 unless NaN or infinity is multiplied in
 };
 
-// Returns false, and writes nothing, when a value is not finite.
-bool find_extremes(const Array& array, std::optional<int64_t> axis, std::span<Range> ranges) {
+// By channel, or nothing when a value is not finite.
+std::optional<std::vector<Range>> find_extremes(std::span<const float> values, AxisSplit split) {
   constexpr int64_t kLanesInRun = 64;
-  const auto [outer, size, inner] = stored_split(array, axis);
-  const std::span<const float> values = array.values<float>();
+  const auto [outer, size, inner] = split;
   // Short runs of one channel are lanes as they lie. A long one is folded into fewer.
   const bool folds = inner > kLanesInRun;
   LaneExtremes all(folds ? 0 : size * inner);
@@ -71,86 +70,14 @@ bool find_extremes(const Array& array, std::optional<int64_t> axis, std::span<Ra
     for (int64_t run = 0; run < outer && folds; ++run)
       own.add(values.subspan((run * size + c) * inner, inner));
     const std::optional<Range> range = folds ? own.of_lanes(0, kLanesInRun) : all.of_lanes(c * inner, inner);
-    if (!range) return false;
+    if (!range) return std::nullopt;
     found.push_back(*range);
   }
-  std::ranges::copy(found, ranges.begin());
-  return true;
+  return found;
 }
 
-// Counts values whose channels repeat in a cycle. Finding the bins vectorizes and counting does not, so they
-// are two loops over a piece that stays in cache.
-class BinCounter {
- public:
-  explicit BinCounter(std::span<ChannelStatistics> cycle)
-      : last_bin_(static_cast<float>(cycle[0].bins.size() - 1)) {
-    constexpr size_t kPiece = 512;
-    while (lows_.size() < kPiece) {
-      for (ChannelStatistics& channel : cycle) {
-        lows_.push_back(channel.range.low);
-        bins_per_unit_.push_back((last_bin_ + 1) / channel.range.width());
-        counts_.push_back(channel.bins.data());
-      }
-    }
-    found_.resize(lows_.size());
-  }
-
-  void count(std::span<const float> values) {
-    for (size_t first = 0; first < values.size(); first += found_.size()) {
-      count_piece(values.subspan(first, std::min(found_.size(), values.size() - first)));
-    }
-  }
-
- private:
-  void count_piece(std::span<const float> piece) {
-    const float last_bin = last_bin_;
-    for (size_t i = 0; i < piece.size(); ++i) {
-      float position = (piece[i] - lows_[i]) * bins_per_unit_[i];
-      position = position < last_bin ? position : last_bin;  // also catches the NaN of an empty range
-      position = position > 0 ? position : 0;
-      found_[i] = {static_cast<int32_t>(position), piece[i] != 0 ? 1 : 0};
-    }
-    for (size_t i = 0; i < piece.size(); ++i) counts_[i][found_[i].bin] += found_[i].amount;
-  }
-
-  struct Increment {
-    int32_t bin;
-    int32_t amount;
-  };
-
-  float last_bin_;
-  std::vector<float> lows_;
-  std::vector<float> bins_per_unit_;
-  std::vector<uint64_t*> counts_;
-  std::vector<Increment> found_;
-};
-
-void count_values(const Array& array, std::optional<int64_t> axis, std::span<ChannelStatistics> channels) {
-  const auto [outer, size, inner] = stored_split(array, axis);
-  for (ChannelStatistics& channel : channels) channel.values += outer * inner;
-  if (inner == 1) {
-    BinCounter(channels).count(array.values<float>());
-    return;
-  }
-  for (int64_t c = 0; c < size; ++c) {
-    BinCounter counter(channels.subspan(c, 1));
-    for (int64_t run = 0; run < outer; ++run)
-      counter.count(array.values<float>().subspan((run * size + c) * inner, inner));
-  }
-}
-
-template <class Item>
-std::span<Item> part_for(TensorId tensor, const Channels& channels, std::vector<Item>& all) {
-  return std::span(all).subspan(channels.id(tensor, 0), channels.count(tensor));
-}
-
-void run_sample(SessionPool& sessions, const UsedSamples& samples, size_t position, size_t worker) {
-  const size_t index = samples.indices[position];
-  const std::vector<Array> inputs = samples.source.load(index);
-  within(samples.source.name(index), [&] { sessions.run(worker, inputs); });
-}
-
-void drop_spoiled(const Graph& graph, UsedSamples& samples,
+// Returns whether there was any.
+bool drop_spoiled(const Graph& graph, UsedSamples& samples,
                   const std::vector<std::optional<TensorId>>& spoilers) {
   constexpr size_t kMostNamed = 5;
   std::vector<size_t> usable;
@@ -173,43 +100,17 @@ void drop_spoiled(const Graph& graph, UsedSamples& samples,
          spoilers.size() - usable.size(), join(causes));
   }
   samples.indices = std::move(usable);
+  return !causes.empty();
 }
 
-void collect_ranges(const Graph& graph, const Channels& channels, UsedSamples& samples,
-                    Statistics& statistics) {
-  // Infinity may be meant elsewhere, as in an attention mask.
-  std::vector<bool> must_be_finite(graph.tensors.size());
-  for (const Port& port : graph.inputs) must_be_finite[port.tensor] = true;
+// Infinity may be meant elsewhere, as in an attention mask.
+std::vector<bool> find_finite_tensors(const Graph& graph) {
+  std::vector<bool> finite(graph.tensors.size());
+  for (const Port& port : graph.inputs) finite[port.tensor] = true;
   for (const Node& node : graph.nodes) {
-    if (is_layer(node.op)) must_be_finite[node.inputs[kSource]] = must_be_finite[node.output] = true;
+    if (is_layer(node.op)) finite[node.inputs[kSource]] = finite[node.output] = true;
   }
-  struct Findings {
-    std::vector<Range> ranges;
-    std::optional<TensorId> spoiler;
-  };
-  std::vector<Findings> of_workers(thread_count());
-  SessionPool sessions(graph, samples.isa, samples.indices.size(),
-                       [&](size_t worker, TensorId id, const Array& value) {
-                         Findings& found = of_workers[worker];
-                         if (channels.count(id) == 0 || found.spoiler) return;
-                         if (!find_extremes(value, channels.axis(id), part_for(id, channels, found.ranges)) &&
-                             must_be_finite[id])
-                           found.spoiler = id;
-                       });
-
-  std::vector<std::optional<TensorId>> spoilers(samples.indices.size());
-  std::mutex mutex;
-  Progress progress("finding ranges", spoilers.size());
-  parallel_for(spoilers.size(), [&](size_t position, size_t worker) {
-    Findings& found = of_workers[worker] = {std::vector<Range>(channels.total())};
-    run_sample(sessions, samples, position, worker);
-    progress.advance();
-    spoilers[position] = found.spoiler;
-    if (found.spoiler) return;
-    const std::lock_guard lock(mutex);
-    for (ChannelId c = 0; c < statistics.size(); ++c) statistics[c].add_sample(found.ranges[c]);
-  });
-  drop_spoiled(graph, samples, spoilers);
+  return finite;
 }
 
 // Attention moves its tensors many times, and has far more scores than features. Where such a tensor has many
@@ -229,37 +130,45 @@ std::vector<bool> find_plentiful_tensors(const Graph& graph, const Channels& cha
   return plentiful;
 }
 
-void collect_histograms(const Graph& graph, const Channels& channels, const UsedSamples& samples,
-                        Statistics& statistics) {
+// Nothing when it had to drop samples, whose values are then among those counted.
+std::optional<Statistics> try_to_collect(const Graph& graph, const Channels& channels, UsedSamples& samples,
+                                         size_t bins) {
   constexpr size_t kEnoughForPlenty = 16;
   const size_t period = std::max<size_t>(samples.indices.size() / kEnoughForPlenty, 1);
   const std::vector<bool> plentiful = find_plentiful_tensors(graph, channels);
-  std::vector<size_t> positions(thread_count());
+  const std::vector<bool> must_be_finite = find_finite_tensors(graph);
+
+  Statistics statistics(channels.total());
   std::vector<std::mutex> mutexes(graph.tensors.size());
-  SessionPool sessions(graph, samples.isa, samples.indices.size(),
-                       [&](size_t worker, TensorId id, const Array& value) {
-                         if (channels.count(id) == 0 || (plentiful[id] && positions[worker] % period != 0))
-                           return;
-                         const std::lock_guard lock(mutexes[id]);
-                         count_values(value, channels.axis(id), part_for(id, channels, statistics));
-                       });
-  Progress progress("counting values", samples.indices.size());
+  std::vector<std::optional<TensorId>> spoilers(samples.indices.size());
+  std::vector<size_t> positions(thread_count());  // of the sample that each worker runs
+  const auto observe = [&](size_t worker, TensorId id, const Array& value) {
+    const size_t position = positions[worker];
+    if (channels.count(id) == 0 || spoilers[position]) return;
+    const AxisSplit split = stored_split(value, channels.axis(id));
+    const std::optional<std::vector<Range>> extremes = find_extremes(value.values<float>(), split);
+    if (!extremes && must_be_finite[id]) spoilers[position] = id;
+    if (!extremes) return;
+    const auto own = std::span(statistics).subspan(channels.id(id, 0), channels.count(id));
+    const std::lock_guard lock(mutexes[id]);
+    for (size_t c = 0; c < own.size(); ++c) own[c].add_sample(extremes->at(c), bins);
+    if (!plentiful[id] || position % period == 0) count_values(value.values<float>(), split, own);
+  };
+
+  SessionPool sessions(graph, samples.isa, samples.indices.size(), observe);
+  Progress progress("calibrating", samples.indices.size());
   parallel_for(samples.indices.size(), [&](size_t position, size_t worker) {
     positions[worker] = position;
-    run_sample(sessions, samples, position, worker);
+    const size_t index = samples.indices[position];
+    const std::vector<Array> inputs = samples.source.load(index);
+    within(samples.source.name(index), [&] { sessions.run(worker, inputs); });
     progress.advance();
   });
+  if (drop_spoiled(graph, samples, spoilers)) return std::nullopt;
+  return statistics;
 }
 
 }  // namespace
-
-double ChannelStatistics::mean() const {
-  return mean_of([](double value) { return value; });
-}
-
-double ChannelStatistics::mean_square() const {
-  return mean_of([](double value) { return value * value; });
-}
 
 std::vector<size_t> UsedSamples::spread(size_t most) const {
   std::vector<size_t> chosen = spread_indices(indices.size(), most);
@@ -269,10 +178,10 @@ std::vector<size_t> UsedSamples::spread(size_t most) const {
 
 Statistics collect_statistics(const Graph& graph, const Channels& channels, UsedSamples& samples,
                               size_t bins) {
-  Statistics statistics(channels.total(), {.bins = std::vector<uint64_t>(bins)});
-  collect_ranges(graph, channels, samples, statistics);
-  collect_histograms(graph, channels, samples, statistics);
-  return statistics;
+  while (true) {
+    if (std::optional<Statistics> statistics = try_to_collect(graph, channels, samples, bins))
+      return std::move(*statistics);
+  }
 }
 
 }  // namespace qport::quantizer

@@ -7,12 +7,10 @@ Spread spread_of(const ChannelStatistics& channel) {
   Spread spread = {channel.range.low, static_cast<float>(channel.mean()), channel.range.high};
   if (channel.values == 0 || channel.nonzero() < channel.values) return spread;
   const auto is_used = [](uint64_t count) { return count > 0; };
-  const auto empty_below = std::ranges::find_if(channel.bins, is_used) - channel.bins.begin();
-  const auto empty_above =
-      std::find_if(channel.bins.rbegin(), channel.bins.rend(), is_used) - channel.bins.rbegin();
-  const float bin_width = channel.range.width() / static_cast<float>(channel.bins.size());
-  spread.low += static_cast<float>(empty_below) * bin_width;
-  spread.high -= static_cast<float>(empty_above) * bin_width;
+  const auto first = std::ranges::find_if(channel.bins, is_used);
+  const auto last = std::find_if(channel.bins.rbegin(), channel.bins.rend(), is_used).base() - 1;
+  spread.low = channel.bin_range(first - channel.bins.begin()).low;
+  spread.high = channel.bin_range(last - channel.bins.begin()).high;
   return spread;
 }
 

@@ -15,6 +15,10 @@ float step_of(Range range, const RangeRequest& request) {
   return width / static_cast<float>(request.steps);
 }
 
+float bin_centre(Range range, size_t bins, size_t bin) {
+  return range.low + range.width() * (static_cast<float>(bin) + 0.5F) / static_cast<float>(bins);
+}
+
 // The number of bins whose centres lie below the value.
 size_t bins_below(const Histogram& histogram, double value) {
   const auto bins = static_cast<double>(histogram.weights.size());
@@ -137,12 +141,23 @@ Range percentile_range(const Histogram& histogram, double percentile) {
 void Histogram::add(const ChannelStatistics& channel, Range useful, double weight) {
   if (range.width() == 0) return;
   const auto bins = static_cast<double>(weights.size());
-  for (size_t bin = 0; bin < channel.bins.size(); ++bin) {
-    if (channel.bins[bin] == 0) continue;
-    const double value =
-        std::clamp(bin_centre(channel.range, channel.bins.size(), bin), useful.low, useful.high);
-    const double position = std::clamp((value - range.low) / range.width() * bins, 0.0, bins - 1);
-    weights[static_cast<size_t>(position)] += weight * static_cast<double>(channel.bins[bin]);
+  const double bins_per_unit = bins / range.width();
+  const auto position = [&](float value) {
+    return std::clamp((std::clamp(value, useful.low, useful.high) - range.low) * bins_per_unit, 0.0, bins);
+  };
+  for (size_t source = 0; source < channel.bins.size(); ++source) {
+    if (channel.bins[source] == 0) continue;
+    // The edges differ, so a count is shared among the bins that it overlaps.
+    double from = position(channel.bin_range(source).low);
+    const double to = position(channel.bin_range(source).high);
+    double left = weight * static_cast<double>(channel.bins[source]);
+    size_t bin = std::min(static_cast<size_t>(from), weights.size() - 1);
+    for (double edge = static_cast<double>(bin + 1); edge < to; from = edge++) {
+      const double share = left * (edge - from) / (to - from);
+      weights[bin++] += share;
+      left -= share;
+    }
+    weights[bin] += left;
   }
 }
 
