@@ -10,6 +10,8 @@
 namespace qport::quantizer {
 namespace {
 
+constexpr int64_t kWorthASession = 1 << 21;  // multiply-accumulates; a judgement, for speed
+
 // Eigen is column-major, so it sees each of these matrices transposed.
 Eigen::Map<Eigen::MatrixXf> transposed_view(Matrix& matrix) {
   return {matrix.values.data(), matrix.columns, matrix.rows};
@@ -37,6 +39,43 @@ void multiply_on_runtime(const Matrix& left, const Matrix& right, const std::str
   }
 }
 
+// matrix * matrix^T, at least from the diagonal up.
+Matrix times_own_transpose(const Matrix& matrix, const std::string& isa) {
+  constexpr int64_t kBandRows = 192;  // with fewer, copying the rest of the matrix costs more than is saved
+  if (matrix.rows <= kBandRows) return times_transposed(matrix, matrix, isa);
+  Matrix product(matrix.rows, matrix.rows);
+  for (int64_t first = 0; first < matrix.rows; first += kBandRows) {
+    const int64_t count = std::min(kBandRows, matrix.rows - first);
+    Matrix band(first + count, count);
+    multiply_on_runtime(matrix, matrix.row_block(first, count), isa, band);
+    transposed_view(product).block(first, 0, count, band.rows) = transposed_view(band);
+  }
+  return product;
+}
+
+Matrix transposed_rows(const Matrix& matrix, int64_t first, int64_t count) {
+  constexpr int64_t kTile = 16;  // rows that stay in cache while their columns are read
+  Matrix transposed(matrix.columns, count);
+  for (int64_t top = 0; top < count; top += kTile) {
+    const int64_t end = std::min(top + kTile, count);
+    for (int64_t k = 0; k < matrix.columns; ++k) {
+      for (int64_t row = top; row < end; ++row) transposed(k, row) = matrix(first + row, k);
+    }
+  }
+  return transposed;
+}
+
+// The kernels run through a product's whole depth for each tile, at half their speed once that leaves the
+// cache. So a sum over thousands of rows is taken in pieces.
+template <class Product>
+Matrix sum_over_rows(int64_t rows, const Product& product_of) {
+  constexpr int64_t kPiece = 500;  // not a power of two, whose rows would share cache sets
+  Matrix sum = product_of(0, std::min(kPiece, rows));
+  for (int64_t first = kPiece; first < rows; first += kPiece)
+    sum += product_of(first, std::min(kPiece, rows - first));
+  return sum;
+}
+
 }  // namespace
 
 Matrix Matrix::row_block(int64_t first, int64_t count) const {
@@ -56,7 +95,6 @@ Matrix& Matrix::operator-=(const Matrix& other) {
 }
 
 Matrix times_transposed(const Matrix& left, const Matrix& right, const std::string& isa) {
-  constexpr int64_t kWorthASession = 1 << 21;  // multiply-accumulates; a judgement, for speed
   Matrix product(left.rows, right.rows);
   if (left.rows * right.rows * left.columns >= kWorthASession) {
     multiply_on_runtime(left, right, isa, product);
@@ -66,17 +104,26 @@ Matrix times_transposed(const Matrix& left, const Matrix& right, const std::stri
   return product;
 }
 
-Matrix times_own_transpose(const Matrix& matrix, const std::string& isa) {
-  constexpr int64_t kBandRows = 192;  // with fewer, copying the rest of the matrix costs more than is saved
-  if (matrix.rows <= kBandRows) return times_transposed(matrix, matrix, isa);
-  Matrix product(matrix.rows, matrix.rows);
-  for (int64_t first = 0; first < matrix.rows; first += kBandRows) {
-    const int64_t count = std::min(kBandRows, matrix.rows - first);
-    Matrix band(first + count, count);
-    multiply_on_runtime(matrix, matrix.row_block(first, count), isa, band);
-    for (int64_t row = 0; row < band.rows; ++row) {
-      for (int64_t k = 0; k < count; ++k) product(row, first + k) = product(first + k, row) = band(row, k);
-    }
+Matrix transposed_times(const Matrix& left, const Matrix& right, const std::string& isa) {
+  const int64_t rows = std::min(left.rows, right.rows);
+  if (rows * left.columns * right.columns >= kWorthASession) {
+    return sum_over_rows(rows, [&](int64_t first, int64_t count) {
+      return times_transposed(transposed_rows(left, first, count), transposed_rows(right, first, count), isa);
+    });
+  }
+  Matrix product(left.columns, right.columns);
+  transposed_view(product).noalias() =
+      transposed_view(right).leftCols(rows) * transposed_view(left).leftCols(rows).transpose();
+  return product;
+}
+
+Matrix gram(const Matrix& matrix, const std::string& isa) {
+  if (matrix.rows * matrix.columns * matrix.columns < kWorthASession) return transposed_times(matrix, matrix, isa);
+  Matrix product = sum_over_rows(matrix.rows, [&](int64_t first, int64_t count) {
+    return times_own_transpose(transposed_rows(matrix, first, count), isa);
+  });
+  for (int64_t row = 0; row < product.rows; ++row) {
+    for (int64_t k = 0; k < row; ++k) product(row, k) = product(k, row);
   }
   return product;
 }

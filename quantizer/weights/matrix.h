@@ -34,8 +34,11 @@ struct Matrix {
 // left * right^T. Large products run on the runtime's dense kernels.
 Matrix times_transposed(const Matrix& left, const Matrix& right, const std::string& isa);
 
-// matrix * matrix^T, for little more than half the work.
-Matrix times_own_transpose(const Matrix& matrix, const std::string& isa);
+// left^T * right, over as many rows as both have.
+Matrix transposed_times(const Matrix& left, const Matrix& right, const std::string& isa);
+
+// matrix^T * matrix, for little more than half the work.
+Matrix gram(const Matrix& matrix, const std::string& isa);
 
 // The upper triangular R with R^T R = matrix, if that is positive definite.
 std::optional<Matrix> cholesky(const Matrix& matrix);

@@ -9,15 +9,15 @@
 namespace qport::quantizer {
 namespace {
 
-// The relevance-weighted sums of each output's error, over some of the rows.
+// The relevance-weighted sums of each output's error.
 struct ErrorSums {
   std::vector<double> weight;
   std::vector<double> first;
   std::vector<double> second;
 
-  ErrorSums(const Matrix& errors, const Matrix& relevance, int64_t first_row, int64_t end_row)
+  ErrorSums(const Matrix& errors, const Matrix& relevance, int64_t rows)
       : weight(errors.columns), first(errors.columns), second(errors.columns) {
-    for (int64_t row = first_row; row < end_row; ++row) {
+    for (int64_t row = 0; row < rows; ++row) {
       for (int64_t o = 0; o < errors.columns; ++o) {
         const double weighted = double{relevance(row, o)} * errors(row, o);
         weight[o] += relevance(row, o);
@@ -32,54 +32,62 @@ struct ErrorSums {
 class Scorer {
  public:
   Scorer(const Matrix& original, const GroupEvidence& evidence, bool correct_bias, const std::string& isa)
-      : original_(original), evidence_(evidence), correct_bias_(correct_bias), isa_(isa) {
-    if (!evidence.is_linear || evidence.training_rows == 0) return;
-    summary_ = {.codes = summarized(evidence.codes),
-                .shortfall = summarized(evidence.shortfall),
-                .relevance = summarized(evidence.relevance),
-                .training_rows = 1};
-    for (float& weight : summary_->relevance.row(0)) weight *= static_cast<float>(evidence.training_rows);
-  }
+      : original_(original),
+        importance_(evidence.importance),
+        correct_bias_(correct_bias),
+        isa_(isa),
+        shortfall_in_training_(evidence.shortfall, evidence.relevance, evidence.training_rows),
+        codes_in_training_(weighted_code_sums(evidence, isa)),
+        codes_(held_out(evidence, evidence.codes)),
+        shortfall_(held_out(evidence, evidence.shortfall)),
+        relevance_(held_out(evidence, evidence.relevance)) {}
 
   // Sets the bias shifts, and returns the error on the rows that were held out.
   double correct_and_score(RoundedRows& rounded) const {
-    const GroupEvidence& rows = summary_ ? *summary_ : evidence_;
     Matrix lost = original_;
     lost -= rounded.values();
-    Matrix errors = times_transposed(rows.codes, lost, isa_);
-    errors += rows.shortfall;
-    const ErrorSums training(errors, rows.relevance, 0, rows.training_rows);
-    const ErrorSums held_out(errors, rows.relevance, rows.training_rows, errors.rows);
+    Matrix errors = times_transposed(codes_, lost, isa_);
+    errors += shortfall_;
+    const ErrorSums judged(errors, relevance_, errors.rows);
     double score = 0;
     for (int64_t o = 0; o < errors.columns; ++o) {
-      const double shift = correct_bias_ ? training.first[o] / training.weight[o] : 0;
-      score += evidence_.importance[o] *
-               (held_out.second[o] - 2 * shift * held_out.first[o] + shift * shift * held_out.weight[o]);
-      const double mean = (training.first[o] + held_out.first[o]) / (training.weight[o] + held_out.weight[o]);
+      const double weight = shortfall_in_training_.weight[o];
+      const double error = shortfall_in_training_.first[o] +
+                           dot(lost.row(o), codes_in_training_.row(codes_in_training_.rows > 1 ? o : 0));
+      const double shift = correct_bias_ ? error / weight : 0;
+      score += importance_[o] * (judged.second[o] - 2 * shift * judged.first[o] + shift * shift * judged.weight[o]);
+      const double mean = (error + judged.first[o]) / (weight + judged.weight[o]);
       rounded.bias_shifts[o] = correct_bias_ && std::isfinite(mean) ? static_cast<float>(mean) : 0;
     }
     return score;
   }
 
  private:
-  // The training rows give only a mean error. Where all count alike, their mean row gives the same.
-  Matrix summarized(const Matrix& matrix) const {
-    const int64_t training = evidence_.training_rows;
-    std::vector<double> totals(matrix.columns);
-    for (int64_t row = 0; row < training; ++row) {
-      for (int64_t k = 0; k < matrix.columns; ++k) totals[k] += matrix(row, k);
+  // The training rows give only a mean error, which is linear in the weights that are lost. This has a row
+  // for each output, or one for all where their relevances are equal.
+  static Matrix weighted_code_sums(const GroupEvidence& evidence, const std::string& isa) {
+    if (!evidence.is_linear)
+      return transposed_times(evidence.relevance.row_block(0, evidence.training_rows), evidence.codes, isa);
+    Matrix sums(1, evidence.codes.columns);
+    for (int64_t row = 0; row < evidence.training_rows; ++row) {
+      for (int64_t k = 0; k < sums.columns; ++k) sums(0, k) += evidence.codes(row, k);
     }
-    Matrix rest = matrix.row_block(training - 1, matrix.rows - training + 1);
-    for (int64_t k = 0; k < matrix.columns; ++k)
-      rest(0, k) = static_cast<float>(totals[k] / static_cast<double>(training));
-    return rest;
+    return sums;
+  }
+
+  static Matrix held_out(const GroupEvidence& evidence, const Matrix& matrix) {
+    return matrix.row_block(evidence.training_rows, matrix.rows - evidence.training_rows);
   }
 
   const Matrix& original_;
-  const GroupEvidence& evidence_;
+  const std::vector<float>& importance_;
   bool correct_bias_;
   const std::string& isa_;
-  std::optional<GroupEvidence> summary_;
+  ErrorSums shortfall_in_training_;
+  Matrix codes_in_training_;
+  Matrix codes_;  // these three of the rows that were held out
+  Matrix shortfall_;
+  Matrix relevance_;
 };
 
 // Least squares has one weight for a row, so the outputs' relevances are averaged. They sum to 1.
@@ -92,24 +100,19 @@ std::vector<float> training_weights(const GroupEvidence& evidence) {
   return weights;
 }
 
-// The weighted training rows, transposed. They are centred when the bias will take up any mean.
-Matrix as_features(const Matrix& matrix, const std::vector<float>& weights, bool centred) {
+// The weighted training rows. They are centred when the bias will take up any mean.
+Matrix weighted_rows(const Matrix& matrix, const std::vector<float>& weights, bool centred) {
   const int64_t rows = std::ssize(weights);
   std::vector<float> means(matrix.columns);
   for (int64_t row = 0; row < rows && centred; ++row) {
     for (int64_t k = 0; k < matrix.columns; ++k) means[k] += weights[row] * matrix(row, k);
   }
-  std::vector<float> roots(rows);
-  std::ranges::transform(weights, roots.begin(), [](float weight) { return std::sqrt(weight); });
-  constexpr int64_t kTile = 32;  // rows that stay in cache while their columns are read
-  Matrix features(matrix.columns, rows);
-  for (int64_t first = 0; first < rows; first += kTile) {
-    const int64_t end = std::min(first + kTile, rows);
-    for (int64_t k = 0; k < matrix.columns; ++k) {
-      for (int64_t row = first; row < end; ++row) features(k, row) = (matrix(row, k) - means[k]) * roots[row];
-    }
+  Matrix weighted(rows, matrix.columns);
+  for (int64_t row = 0; row < rows; ++row) {
+    const float root = std::sqrt(weights[row]);
+    for (int64_t k = 0; k < matrix.columns; ++k) weighted(row, k) = (matrix(row, k) - means[k]) * root;
   }
-  return features;
+  return weighted;
 }
 
 Matrix with_columns(const Matrix& matrix, const std::vector<int64_t>& order) {
@@ -124,8 +127,8 @@ Matrix with_columns(const Matrix& matrix, const std::vector<int64_t>& order) {
 class Covariance {
  public:
   Covariance(const Matrix& features, const std::string& isa)
-      : order_(features.rows), inverse_order_(features.rows) {
-    const Matrix covariance = times_own_transpose(features, isa);
+      : order_(features.columns), inverse_order_(features.columns) {
+    const Matrix covariance = gram(features, isa);
     const int64_t size = covariance.rows;
     for (int64_t k = 0; k < size; ++k) variances_.push_back(covariance(k, k));
     std::iota(order_.begin(), order_.end(), 0);
@@ -138,7 +141,7 @@ class Covariance {
     constexpr float kRidgeFloor = 0.02F;
     const float mean_variance =
         std::accumulate(variances_.begin(), variances_.end(), 0.0F) / static_cast<float>(size);
-    const float scarcity = static_cast<float>(size) / static_cast<float>(features.columns);
+    const float scarcity = static_cast<float>(size) / static_cast<float>(features.rows);
     const float ridge = mean_variance * (kRidge + scarcity) + kRidgeFloor;
     Matrix damped(size, size);
     for (int64_t i = 0; i < size; ++i) {
@@ -195,7 +198,7 @@ FittedGroup fit_group(const LayerWeights& weights, int64_t group, const GroupEvi
   if (!refit) return best;
 
   const std::vector<float> row_weights = training_weights(evidence);
-  const Matrix features = as_features(evidence.codes, row_weights, correct_bias);
+  const Matrix features = weighted_rows(evidence.codes, row_weights, correct_bias);
   const Covariance covariance(features, isa);
   if (!covariance.usable()) return best;
   const auto consider = [&](const Matrix& rows) {
@@ -208,7 +211,7 @@ FittedGroup fit_group(const LayerWeights& weights, int64_t group, const GroupEvi
   consider(original);
   Matrix refitted = original;
   refitted += covariance.solve(
-      times_transposed(as_features(evidence.shortfall, row_weights, correct_bias), features, isa));
+      transposed_times(weighted_rows(evidence.shortfall, row_weights, correct_bias), features, isa));
   consider(refitted);
   return best;
 }

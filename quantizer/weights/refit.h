@@ -18,7 +18,7 @@ struct GroupEvidence {
   Matrix relevance;               // by output: how much of an error there gets through the activation
   std::vector<float> importance;  // by output
   int64_t training_rows = 0;
-  bool is_linear = false;  // there is no activation, so all relevances are equal
+  bool is_linear = false;  // there is no activation, so every relevance is 1
 };
 
 struct FittedGroup {
