@@ -7,6 +7,7 @@
 
 #include "ir/element_copy.h"
 #include "ir/rounding.h"
+#include "support/files.h"
 #include "support/messages.h"
 
 namespace qport {
@@ -117,6 +118,8 @@ Array Array::in_layout(const Layout& layout) const {
   copy_elements(*this, stored_offsets(shape(), type_.layout), moved, stored_offsets(shape(), layout));
   return moved;
 }
+
+void Array::release_pages() const { qport::release_pages(bytes_, owner_); }
 
 bool Array::operator==(const Array& other) const {
   return type_ == other.type_ &&

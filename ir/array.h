@@ -57,6 +57,9 @@ class Array {
   // The same values stored another way.
   Array in_layout(const Layout& layout) const;
 
+  // Where the bytes lie in a mapped file, they take no memory until they are read again.
+  void release_pages() const;
+
   bool operator==(const Array& other) const;
 
  private:

@@ -57,6 +57,11 @@ bool is_being_staged(const Path& path) {
       staging_folders, [&](const Path& folder) { return path.native().starts_with((folder / "").native()); });
 }
 
+struct Unmap {
+  size_t size;
+  void operator()(void* mapping) const { munmap(mapping, size); }
+};
+
 }  // namespace
 
 bool is_file(const Path& path) {
@@ -74,16 +79,41 @@ FileContent read_file(const Path& path) {
   struct stat status {};
   if (stat(path.c_str(), &status) != 0) refuse_with_errno("read", path);
   require(S_ISREG(status.st_mode), "{} is not a file", path.string());
-  require(status.st_size <= kMaxFileBytes, "{} has {} bytes; the limit is {}", path.string(), status.st_size,
-          kMaxFileBytes);
   const OpenFile file(std::fopen(path.c_str(), "rb"));
   if (!file) refuse_with_errno("read", path);
-  const auto size = static_cast<size_t>(status.st_size);
-  if (size == 0) return {};
-  void* address = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, fileno(file.get()), 0);
-  if (address == MAP_FAILED) refuse_with_errno("read", path);
-  return {{static_cast<const std::byte*>(address), size},
-          std::shared_ptr<void>(address, [size](void* mapping) { munmap(mapping, size); })};
+  return within(path.string(), [&] { return map_file(fileno(file.get()), 0, std::nullopt); });
+}
+
+FileContent map_file(int descriptor, int64_t offset, std::optional<int64_t> length) {
+  const auto refuse_to_read = [&] {
+    const int cause = errno;
+    refuse("cannot read the file descriptor {}: {}", descriptor, std::strerror(cause));
+  };
+  struct stat status {};
+  if (fstat(descriptor, &status) != 0) refuse_to_read();
+  require(S_ISREG(status.st_mode), "the descriptor {} is not a file's; read its bytes, and open those",
+          descriptor);
+  require(offset >= 0 && offset <= status.st_size && length.value_or(0) <= status.st_size - offset,
+          "the file has {} bytes, which is too few for a length of {} at the offset {}", status.st_size,
+          length.value_or(0), offset);
+  const int64_t bytes = length.value_or(status.st_size - offset);
+  require(bytes <= kMaxFileBytes, "it has {} bytes, and the limit is {}", bytes, kMaxFileBytes);
+  if (bytes == 0) return {};
+
+  const int64_t lead = offset % sysconf(_SC_PAGESIZE);
+  const auto size = static_cast<size_t>(lead + bytes);
+  void* address = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, descriptor, offset - lead);
+  if (address == MAP_FAILED) refuse_to_read();
+  return {std::span(static_cast<const std::byte*>(address), size).subspan(lead),
+          std::shared_ptr<void>(address, Unmap{size})};
+}
+
+void release_pages(std::span<const std::byte> bytes, const std::shared_ptr<const void>& owner) {
+  if (std::get_deleter<Unmap>(owner) == nullptr) return;
+  const auto page = static_cast<size_t>(sysconf(_SC_PAGESIZE));
+  void* first = const_cast<std::byte*>(bytes.data());
+  size_t size = bytes.size();
+  if (std::align(page, page, first, size) != nullptr) madvise(first, size / page * page, MADV_DONTNEED);
 }
 
 void write_file(const Path& path, std::string_view content) {

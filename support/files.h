@@ -2,8 +2,10 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <filesystem>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string_view>
 
@@ -25,6 +27,13 @@ bool is_folder(const Path& path);
 
 // Refuses, by name, what is missing, unreadable, not a file, or larger than kMaxFileBytes.
 FileContent read_file(const Path& path);
+
+// Some bytes of an open file, which may be closed afterwards. Refuses a part that the file does not have.
+// With no length, it is the rest of the file.
+FileContent map_file(int descriptor, int64_t offset, std::optional<int64_t> length);
+
+// If `owner` is a mapped file's, these bytes of it take no memory until they are read again.
+void release_pages(std::span<const std::byte> bytes, const std::shared_ptr<const void>& owner);
 
 // Writes beside the destination and renames. Missing parent folders are made.
 void write_file(const Path& path, std::string_view content);

@@ -221,6 +221,7 @@ std::optional<View> plan_layer(Planner& planner, const Node& node) {
   } else {
     plan_convolution(planner, problem, 0, filter);
   }
+  weights.release_pages();  // the kernels read their packed copy
   return result;
 }
 
