@@ -74,9 +74,16 @@ std::vector<int64_t> channel_magnitudes(const Array& array, int64_t axis, const 
 
 void verify_accumulator(const TensorType& source, const Array& filter, const Array& bias, int64_t bias_axis) {
   if (has_wide_accumulator(source)) return;
-  const std::vector<int64_t> weights = channel_magnitudes(filter, 0, std::plus{});
   const std::vector<int64_t> biases = channel_magnitudes(bias, bias_axis, std::ranges::max);
+  if (biases.empty()) return;
   const double reach = code_reach(source);
+  // Most filters are too short to overflow whatever their weights, and then those need not be read.
+  const double any_weights =
+      code_reach(filter.type()) * static_cast<double>(split_at(filter.shape(), 0).inner);
+  if (accumulator_bound(reach, any_weights, static_cast<double>(std::ranges::max(biases))) <=
+      kAccumulatorLimit)
+    return;
+  const std::vector<int64_t> weights = channel_magnitudes(filter, 0, std::plus{});
   for (size_t channel = 0; channel < weights.size(); ++channel) {
     const double bound =
         accumulator_bound(reach, static_cast<double>(weights[channel]), static_cast<double>(biases[channel]));

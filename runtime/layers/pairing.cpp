@@ -18,7 +18,8 @@ constexpr uint8_t kAllBits = 0xFF;
 using Members = uint32_t;  // a bit for each channel of a group
 
 // One source channel's weights in a panel, which are compared eight at a time as the bytes of a word.
-using PanelRow = std::array<uint64_t, kMostColumns / sizeof(uint64_t)>;
+constexpr size_t kWords = kMostColumns / sizeof(uint64_t);
+using PanelRow = std::array<uint64_t, kWords>;
 constexpr uint64_t kEachByte = 0x0101010101010101;
 constexpr uint64_t kSignBits = kSignBit * kEachByte;
 
@@ -47,33 +48,34 @@ int member_count(Members members) {
 // Which channels of one group may be neighbours in one panel.
 class Partners {
  public:
-  Partners(const PanelRow* rows, int64_t columns, bool can_negate) {
-    // For each two channels, the sign bits of the columns in which their magnitudes add up to too much.
-    std::array<std::array<uint64_t, kGroup>, kGroup> same_signs = {};
-    std::array<std::array<uint64_t, kGroup>, kGroup> opposite_signs = {};
-    for (int64_t word = 0; word * int64_t{sizeof(uint64_t)} < columns; ++word) {
-      std::array<uint64_t, kGroup> weights;
-      std::array<uint64_t, kGroup> magnitudes;
-      for (int a = 0; a < kGroup; ++a) {
-        weights[a] = rows[a][word];
-        const uint64_t negative = (weights[a] & kSignBits) >> 7;
-        magnitudes[a] = (weights[a] ^ negative * kAllBits) + negative;
-      }
-      for (int a = 1; a < kGroup; ++a) {
-        // With one taken from each magnitude but 0, a sum above 128 sets the sign bit, and never carries.
-        const uint64_t lessened = magnitudes[a] - (((magnitudes[a] + ~kSignBits) & kSignBits) >> 7);
+  Partners(const PanelRow* rows, bool can_negate) {
+    std::array<PanelRow, kGroup> magnitudes;
+    std::array<PanelRow, kGroup> lessened;
+    for (int a = 0; a < kGroup; ++a) {
 #pragma omp simd
-        for (int b = 0; b < (a + 1) / 2 * 2; ++b) {
-          const uint64_t too_large = (lessened + magnitudes[b]) & kSignBits;
-          same_signs[a][b] |= too_large & ~(weights[a] ^ weights[b]);
-          opposite_signs[a][b] |= too_large & (weights[a] ^ weights[b]);
-        }
+      for (size_t word = 0; word < kWords; ++word) {
+        const uint64_t signs = rows[a][word] & kSignBits;
+        const uint64_t ones = signs >> 7;
+        const uint64_t magnitude = (rows[a][word] ^ (signs | (signs - ones))) + ones;
+        magnitudes[a][word] = magnitude;
+        // With one taken from each magnitude but 0, a sum above 128 sets the sign bit, and never carries.
+        lessened[a][word] = magnitude - (((magnitude + ~kSignBits) & kSignBits) >> 7);
       }
     }
+    const Members may_negate = can_negate ? 1 : 0;
     for (int a = 1; a < kGroup; ++a) {
       for (int b = 0; b < a; ++b) {
-        const Members plain = same_signs[a][b] == 0 ? 1 : 0;
-        const Members linked = plain | (opposite_signs[a][b] == 0 && can_negate ? 1 : 0);
+        // The sign bits of the columns in which their magnitudes add up to too much.
+        uint64_t same_signs = 0;
+        uint64_t opposite_signs = 0;
+#pragma GCC unroll 4
+        for (size_t word = 0; word < kWords; ++word) {
+          const uint64_t too_large = lessened[a][word] + magnitudes[b][word];
+          same_signs |= too_large & ~(rows[a][word] ^ rows[b][word]);
+          opposite_signs |= too_large & (rows[a][word] ^ rows[b][word]);
+        }
+        const Members plain = (same_signs & kSignBits) == 0 ? 1 : 0;
+        const Members linked = plain | ((opposite_signs & kSignBits) == 0 ? may_negate : 0);
         as_they_are_[a] |= plain << b;
         either_way_[a] |= linked << b;
         either_way_[b] |= linked << a;
@@ -108,7 +110,7 @@ Pairing pair_panel(const Filter& filter, const Panel& panel, int64_t depth, uint
   int64_t place = 0;
   for (int64_t first = 0; first < depth; first += kGroup) {
     const int count = static_cast<int>(std::min<int64_t>(kGroup, depth - first));
-    const Partners partners(&rows[first], panel.channels, filter.lowest > -kLargestPairSum);
+    const Partners partners(&rows[first], filter.lowest > -kLargestPairSum);
     for (Members free = (1U << count) - 1; free != 0;) {
       const int a = partners.choosiest(free, free);
       free &= ~(1U << a);
