@@ -5,7 +5,8 @@
 //   kInterleave                    how many elements of depth one step consumes
 //   kRows[]                        the rows of a tile that is 1, 2, ... vectors wide
 //   load_source(), load_weights(), multiply_add(sum, source, weights)
-//   find_row_terms(call)           optional, as in GemmKernel
+//   kPlanes                        optional: a step's weights lie in so many planes, as if they were shorter
+//   steps find_row_terms(call)           optional, as in GemmKernel
 #pragma once
 
 #include "runtime/kernels/vectors.h"
@@ -18,7 +19,7 @@ class Gemm {
   static constexpr GemmKernel kernel() {
     GemmKernel kernel = {.run = run,
                          .source = Product::kSource,
-                         .interleave = Product::kInterleave,
+                         .interleave = Product::kInterleave / kPlanes,
                          .depth_unit = Product::kInterleave,
                          .max_columns = kMaxVectors * Product::kLanes};
     if constexpr (kHasRowTerms) kernel.find_row_terms = Product::find_row_terms;
@@ -28,6 +29,10 @@ class Gemm {
  private:
   using Sum = typename Product::Sum;
   static constexpr bool kHasRowTerms = requires { Product::find_row_terms; };
+  static constexpr int kPlanes = [] {
+    if constexpr (requires { Product::kPlanes; }) return Product::kPlanes;
+    return 1;
+  }();
   static constexpr int kMaxVectors = sizeof(Product::kRows) / sizeof(int);
   static constexpr int64_t kStepBytes = Product::kInterleave * sizeof(typename Product::Element);
   static constexpr int64_t kWeightBytes = kStepBytes * Product::kLanes;
@@ -100,9 +105,10 @@ class Gemm {
   template <int kRows, int kVectors>
   QPORT_INLINE static void step(Sum (&sums)[kRows][kVectors], const std::byte* (&rows)[kRows], int64_t at,
                                 const std::byte* panel) {
-    decltype(Product::load_weights(panel)) weights[kVectors];
+    constexpr int64_t kPitch = kWeightBytes / kPlanes;
+    decltype(Product::load_weights(panel, 0)) weights[kVectors];
     QPORT_UNROLL for (int v = 0; v < kVectors; ++v) {
-      weights[v] = Product::load_weights(panel + v * kWeightBytes);
+      weights[v] = Product::load_weights(panel + v * kPitch, kVectors * kPitch);
     }
     QPORT_UNROLL for (int r = 0; r < kRows; ++r) {
       const auto source = Product::load_source(rows[r] + at);
@@ -123,7 +129,9 @@ struct BroadcastProduct {
   static constexpr int kInterleave = sizeof(Lane) / sizeof(Element);
 
   QPORT_INLINE static Sum load_source(const std::byte* from) { return load<Lane>(from) - Sum{}; }
-  QPORT_INLINE static Sum load_weights(const std::byte* from) { return load<Sum>(from); }
+  QPORT_INLINE static Sum load_weights(const std::byte* from, int64_t /*plane_pitch*/) {
+    return load<Sum>(from);
+  }
 };
 
 template <class Isa, int... kTileRows>

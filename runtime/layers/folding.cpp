@@ -1,8 +1,5 @@
 #include "runtime/layers/folding.h"
 
-#include <algorithm>
-#include <array>
-
 namespace qport::runtime {
 
 bool folding_pays(const kernels::GemmKernel& kernel, const Convolution& problem, int64_t depth) {
@@ -14,24 +11,16 @@ bool folding_pays(const kernels::GemmKernel& kernel, const Convolution& problem,
          depth % kernel.depth_unit == 0 && pixels >= kLeastPixels;
 }
 
-void fold_filter(int64_t lanes, PackedMatrix& matrix, std::span<double> bias) {
-  using Pair = std::array<int16_t, 2>;
-  std::vector<Pair> columns(2 * lanes);
+void fold_into_bias(const PackedMatrix& matrix, std::span<double> bias) {
   for (const Panel& panel : matrix.panels) {
-    std::vector<int64_t> terms(panel.columns);
-    auto* vector = reinterpret_cast<Pair*>(matrix.data.data() + panel.offset);
-    for (int64_t step = 0; step < matrix.segments * matrix.depth / 4; ++step) {
-      for (int64_t first = 0; first < panel.columns; first += lanes, vector += 2 * lanes) {
-        std::copy_n(vector, columns.size(), columns.begin());
-        for (int64_t lane = 0; lane < lanes; ++lane) {
-          const Pair front = vector[lane] = columns[2 * lane];
-          const Pair back = vector[lanes + lane] = columns[2 * lane + 1];
-          terms[first + lane] += front[0] * back[0] + front[1] * back[1];
-        }
-      }
+    const int64_t plane = 2 * panel.columns;
+    std::vector<int64_t> terms(plane);
+    const auto* front = reinterpret_cast<const int16_t*>(matrix.data.data() + panel.offset);
+    for (int64_t step = 0; step < matrix.segments * matrix.depth / 4; ++step, front += 2 * plane) {
+      for (int64_t i = 0; i < plane; ++i) terms[i] += int64_t{front[i]} * front[plane + i];
     }
     for (int64_t c = 0; c < panel.channels; ++c)
-      bias[panel.first_channel + c] -= static_cast<double>(terms[c]);
+      bias[panel.first_channel + c] -= static_cast<double>(terms[2 * c] + terms[2 * c + 1]);
   }
 }
 

@@ -15,8 +15,7 @@ namespace qport::runtime {
 // `depth` is that of one segment.
 bool folding_pays(const kernels::GemmKernel& kernel, const Convolution& problem, int64_t depth);
 
-// Takes a matrix with four words to a column, and gives each vector of columns their first two words and then
-// their last two.
-void fold_filter(int64_t lanes, PackedMatrix& matrix, std::span<double> bias);
+// Takes the weights' terms off each channel's bias.
+void fold_into_bias(const PackedMatrix& matrix, std::span<double> bias);
 
 }  // namespace qport::runtime

@@ -255,7 +255,7 @@ PackedFilter pack_for_gemm(const kernels::KernelSet& kernels, const Convolution&
                             [&](int64_t output) { return filter.channel(output); }),
   };
   std::vector<double> bias = folded_bias(filter, source, packed.staged);
-  if (folds) fold_filter(kernels.lanes, packed.matrix, bias);
+  if (folds) fold_into_bias(packed.matrix, bias);
   if (!fits_32_bits(filter, source)) {
     packed.wide_bias = std::exchange(bias, std::vector<double>(bias.size()));
     packed.float_sums = true;

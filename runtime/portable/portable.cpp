@@ -109,7 +109,7 @@ struct PortableWords {
   static constexpr int kRows[] = {4, 4};
 
   QPORT_INLINE static Sum load_source(const std::byte* from) { return load<int16_t>(from) + Sum{}; }
-  QPORT_INLINE static Sum load_weights(const std::byte* from) {
+  QPORT_INLINE static Sum load_weights(const std::byte* from, int64_t /*plane_pitch*/) {
     return Portable::widen(reinterpret_cast<const int16_t*>(from));
   }
   QPORT_INLINE static Sum multiply_add(Sum sum, Sum a, Sum b) { return sum + a * b; }

@@ -23,7 +23,8 @@ const kernels::GemmKernel& product_kernel(const kernels::KernelSet& kernels, con
     fits = fits && info(right.dtype).lowest_code - right.quant.zero_point(c) >= INT8_MIN &&
            info(right.dtype).highest_code - right.quant.zero_point(c) <= INT8_MAX;
   }
-  return fits ? kernels.byte_gemm : kernels.word_gemm;
+  if (fits) return kernels.byte_gemm;
+  return kernels.folded_gemm.run != nullptr ? kernels.folded_gemm : kernels.word_gemm;
 }
 
 // The operands have the result's leading axes. They are both F32, or both codes.
@@ -52,6 +53,7 @@ class Product {
     if (left.type.quantized()) {
       band_ = workspace_.reserve(kProductBandRows * row_bytes());
       zero_points_ = workspace_.reserve(depth_);
+      row_terms_ = workspace_.reserve(kProductBandRows * kernels::kSumBytes);
     }
     make_writers(planner.graph().rounding);
   }
@@ -91,10 +93,12 @@ class Product {
     const int64_t pitch = result_.pitches[row_axis_];
     std::byte* result = result_.address.get() + matrices_.offset(2, matrix) + first * pitch;
     const bool integer = left_.type.quantized();
+    kernels::GemmCall call = call_on_rows(band, rows, workspace);
     for (const Panel& panel : panels_) {
       const kernels::Output to = {result + panel.first_channel * result_.element_bytes(), pitch};
       const bool sums_are_final = !integer && panel.channels == panel.columns;
-      kernels::GemmCall call = gemm_call(matrix, panel, band, rows);
+      call.panel = weights(matrix, panel);
+      call.columns = panel.columns;
       if (integer) call.initial = initial(matrix, panel);
       call.sums =
           sums_are_final ? to : kernels::Output{workspace + sums_, panel.columns * kernels::kSumBytes};
@@ -142,16 +146,18 @@ class Product {
     }
   }
 
-  kernels::GemmCall gemm_call(int64_t matrix, const Panel& panel, const std::byte* band, int64_t rows) const {
-    return {.source = band,
-            .row_offsets = row_offsets_.data(),
-            .rows = rows,
-            .segment_offsets = row_offsets_.data(),  // the first is zero
-            .segments = 1,
-            .depth = depth_,
-            .panel = weights(matrix, panel),
-            .columns = panel.columns,
-            .initial = zeros_.data()};
+  // It has no panel yet.
+  kernels::GemmCall call_on_rows(const std::byte* band, int64_t rows, std::byte* workspace) const {
+    const kernels::GemmCall call = {.source = band,
+                                    .row_offsets = row_offsets_.data(),
+                                    .rows = rows,
+                                    .segment_offsets = row_offsets_.data(),  // the first is zero
+                                    .segments = 1,
+                                    .depth = depth_,
+                                    .initial = zeros_.data(),
+                                    .row_terms = reinterpret_cast<int32_t*>(workspace + row_terms_)};
+    if (gemm_->find_row_terms != nullptr) gemm_->find_row_terms(call);
+    return call;
   }
 
   void stage(kernels::Input codes, int64_t rows, std::byte* workspace) const {
@@ -160,11 +166,14 @@ class Product {
   }
 
   // The left codes are multiplied as they are, so the sums start from minus what a row of zero points gives.
+  // That also takes off the weights' terms of a folded product.
   void cancel_left_zero_point(int64_t matrix, const Panel& panel, std::byte* workspace) const {
     std::byte* codes = workspace + zero_points_;
     std::fill_n(codes, depth_, static_cast<std::byte>(zero_point(left_, matrix)));
     stage({codes, 0}, 1, workspace);
-    kernels::GemmCall call = gemm_call(matrix, panel, workspace + band_, 1);
+    kernels::GemmCall call = call_on_rows(workspace + band_, 1, workspace);
+    call.panel = weights(matrix, panel);
+    call.columns = panel.columns;
     call.sums = {initial(matrix, panel), 0};
     gemm_->run(call);
     for (uint32_t& sum :
@@ -191,6 +200,7 @@ class Product {
   int64_t sums_ = 0;
   int64_t band_ = 0;
   int64_t zero_points_ = 0;
+  int64_t row_terms_ = 0;
 };
 
 View over_leading_axes(const View& view, Shape product) {

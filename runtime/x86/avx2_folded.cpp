@@ -14,6 +14,7 @@ struct FoldedProduct {
   static constexpr Storage kSource = Storage::S16;
   static constexpr int kLanes = 8;
   static constexpr int kInterleave = 4;
+  static constexpr int kPlanes = 2;
   static constexpr int kRows[] = {6, 6, 4, 3};
 
   // The first two and the last two of four words.
@@ -25,7 +26,9 @@ struct FoldedProduct {
   QPORT_INLINE static Halves load_source(const std::byte* from) {
     return {Words(load<int32_t>(from) - Sum{}), Words(load<int32_t>(from + sizeof(int32_t)) - Sum{})};
   }
-  QPORT_INLINE static const std::byte* load_weights(const std::byte* from) { return from; }
+  QPORT_INLINE static Input load_weights(const std::byte* from, int64_t plane_pitch) {
+    return {from, plane_pitch};
+  }
 
   // Loading the weights again for each row is free, and leaves twelve registers for sums. A compiler would
   // rather keep the weights there.
@@ -35,9 +38,9 @@ struct FoldedProduct {
     return sums;
   }
 
-  QPORT_INLINE static Sum multiply_add(Sum sum, Halves source, const std::byte* weights) {
-    return in_register(sum + products(plus_weights(source.front, weights + sizeof(Words)),
-                                      plus_weights(source.back, weights)));
+  QPORT_INLINE static Sum multiply_add(Sum sum, Halves source, Input weights) {
+    return in_register(sum + products(plus_weights(source.front, weights.data + weights.pitch),
+                                      plus_weights(source.back, weights.data)));
   }
 
   // Four rows at a time, so that they share the sums across their lanes.
