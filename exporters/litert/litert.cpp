@@ -86,6 +86,7 @@ std::vector<Rule> float_rewrites(const TargetRules& /*rules*/) {
   return {expand_integer_arithmetic,
           rewrites::expand_functions({Mish, Softplus, Erf, Reciprocal, Sign}),
           expand_sloped_elus,
+          shuffle_tiling_deconvolutions,
           rewrites::expand_statistics,
           rewrites::unroll_recurrences(/*keeps_codes=*/true),
           rewrites::expand_grid_samples,

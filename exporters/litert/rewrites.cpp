@@ -18,6 +18,37 @@ Replacement simplify_transposed_convolutions(Rewriter& build, const Node& node) 
   return rewrites::deconv_as_convolution(build, *deconv, node);
 }
 
+// On one AVX2 core, XNNPACK took four times as long for PP-OCRv3's two TRANSPOSE_CONVs. Codes keep that
+// operator, since Vela takes it and not DEPTH_TO_SPACE.
+Replacement shuffle_tiling_deconvolutions(Rewriter& build, const Node& node) {
+  const auto* deconv = node.as<Deconv>();
+  if (!deconv) return std::nullopt;
+  const Array filter = build.value(node.inputs[kFilter]).value();
+  const int64_t block = deconv->window.strides.height;
+  const Size2 tile = {block, block};
+  const bool tiles = deconv->window.strides == tile && spatial_size(filter.shape()) == tile &&
+                     deconv->window.pads == Pads{} && deconv->output_padding == Size2{0, 0};
+  if (!tiles || block == 1) return std::nullopt;
+
+  const int64_t outputs = filter.shape()[0];
+  const int64_t inputs = filter.shape()[1];
+  const int64_t cells = block * block;
+  const Array bias = build.value(node.inputs[kBias]).value();
+  std::vector<float> weights;
+  std::vector<float> biases;
+  for (int64_t cell = 0; cell < cells; ++cell) {
+    for (int64_t pair = 0; pair < outputs * inputs; ++pair)
+      weights.push_back(filter.values<float>()[pair * cells + cell]);
+    std::ranges::copy(bias.values<float>(), std::back_inserter(biases));
+  }
+  build.set_name(node.name + "/tiles");
+  const TensorId x = build.layer(ConvBias{.activation = deconv->activation}, node.inputs[kSource],
+                                 Array::floats({cells * outputs, inputs, 1, 1}, weights),
+                                 Array::floats({1, cells * outputs, 1, 1}, biases));
+  build.set_name(node.name);
+  return build.add(DepthToSpace{block}, {x});
+}
+
 // An average leaves out only the cells that SAME adds. Other padding is averaged in as zeros, and a factor
 // for each cell then makes up for them. It runs after simplify_pools().
 Replacement correct_padded_averages(Rewriter& build, const Node& node) {

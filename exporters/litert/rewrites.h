@@ -10,6 +10,7 @@ using rewrites::Rule;
 
 // rewrites.cpp, for float nodes.
 Replacement simplify_transposed_convolutions(Rewriter& build, const Node& node);
+Replacement shuffle_tiling_deconvolutions(Rewriter& build, const Node& node);
 Replacement correct_padded_averages(Rewriter& build, const Node& node);
 Replacement flatten_high_matmuls(Rewriter& build, const Node& node);
 Replacement expand_integer_arithmetic(Rewriter& build, const Node& node);

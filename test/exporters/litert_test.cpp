@@ -64,6 +64,16 @@ TEST_CASE("a 7 x 7 depthwise layer is cut up for XNNPACK, unless it has its scal
   CHECK_THAT(whole.notes, Contains("far slower") && Contains("NPU leaves behind: nothing"));
 }
 
+TEST_CASE("a transposed convolution whose windows only touch is a shuffle, but not on codes", "[targets]") {
+  const int64_t side = GENERATE(2, 3);
+  const Graph model = make_model([&](Net& net) {
+    return std::vector{net.deconv(5, {side, side}, {{.strides = {side, side}}, 1, {0, 0}, Function::relu()})};
+  });
+  CHECK(std::ranges::count(LiteRtExport(model).types(), "DEPTH_TO_SPACE") == 1);
+  CHECK(agreement(model, exported_and_read(model, kLiteRt)) > 100);
+  CHECK(std::ranges::count(LiteRtExport(quantized_for(model, kLiteRt)).types(), "TRANSPOSE_CONV") == 1);
+}
+
 TEST_CASE("a channels-last model needs no transpose", "[targets]") {
   const auto body = [](Net& net) {
     const TensorId map = net.conv(net.transpose(net.x, {0, 3, 1, 2}), 4, 3, Net::same_size(Function::relu()));
