@@ -23,6 +23,17 @@ TEST_CASE("a written file reads back, under any name, and leaves nothing beside 
   CHECK(read_file(path).bytes.empty());
 }
 
+TEST_CASE("released pages keep their bytes, whether or not they are a file's") {
+  const test::ScratchFolder scratch;
+  const auto written = std::make_shared<std::string>(1 << 20, 'q');
+  write_file(scratch / "large", *written);
+  const FileContent mapped = read_file(scratch / "large");
+  release_pages(mapped.bytes.subspan(1), mapped.owner);
+  release_pages(std::as_bytes(std::span(*written)), written);
+  CHECK(std::ranges::count(mapped.text(), 'q') == 1 << 20);
+  CHECK(std::ranges::count(*written, 'q') == 1 << 20);
+}
+
 TEST_CASE("what cannot be read or written is named") {
   const test::ScratchFolder scratch;
   CHECK_THROWS_WITH(read_file(scratch / "absent.onnx"), Contains("absent.onnx") && Contains("No such file"));
