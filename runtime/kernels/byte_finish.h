@@ -31,6 +31,7 @@ class ByteFinish {
  private:
   using Floats = typename Isa::Floats;
   using Ints = typename Isa::Ints;
+  enum class Residual : uint8_t { None, Addend, Factor };
   using Blocks = void (*)(const FinishCall&);
   static constexpr int kVectors = kByteBlock / Isa::kLanes;
   static constexpr int kRows = 4 / kVectors;
@@ -40,17 +41,25 @@ class ByteFinish {
     if (epilogue.storage != Storage::S8) return nullptr;
     if (epilogue.form == Epilogue::Form::Merged) return epilogue.float_sums ? merged<Floats> : merged<Ints>;
     if (epilogue.form != Epilogue::Form::Real) return nullptr;
-    if (has_residual) {
-      if (epilogue.float_sums) return nullptr;
-      if (epilogue.activation.kind == Identity) return real<Ints, Identity, true>;
-      return epilogue.activation.kind == Clamp ? real<Ints, Clamp, true> : nullptr;
-    }
+    if (has_residual) return kernel_with_residual(epilogue);
     switch (epilogue.activation.kind) {
       case HardSwish: return epilogue.float_sums ? real<Floats, HardSwish> : real<Ints, HardSwish>;
       case Sigmoid: return epilogue.float_sums ? real<Floats, Sigmoid> : real<Ints, Sigmoid>;
       case Silu: return epilogue.float_sums ? real<Floats, Silu> : real<Ints, Silu>;
+      case Gelu: return epilogue.float_sums ? nullptr : real<Ints, Gelu>;
       default: return nullptr;
     }
+  }
+
+  static Blocks kernel_with_residual(const Epilogue& epilogue) {
+    using enum FunctionKind;
+    const FunctionKind kind = epilogue.activation.kind;
+    if (epilogue.residual_multiplies)
+      return epilogue.float_sums && kind == Identity ? real<Floats, Identity, Residual::Factor> : nullptr;
+    if (kind == Identity)
+      return epilogue.float_sums ? real<Floats, Identity, Residual::Addend>
+                                 : real<Ints, Identity, Residual::Addend>;
+    return !epilogue.float_sums && kind == Clamp ? real<Ints, Clamp, Residual::Addend> : nullptr;
   }
 
   // Stores to_steps(the scaled sums, row, vector) for one block of columns.
@@ -93,7 +102,7 @@ class ByteFinish {
       each_row<Sums>(call, column, [](Floats steps, int64_t, int) QPORT_INLINE_LAMBDA { return steps; });
   }
 
-  template <class Sums, FunctionKind kKind, bool kResidual = false>
+  template <class Sums, FunctionKind kKind, Residual kResidual = Residual::None>
   QPORT_INTERLEAVE static void real(const FinishCall& shared_call) {
     const FinishCall call = shared_call;
     Function activation = call.epilogue->activation;
@@ -104,15 +113,16 @@ class ByteFinish {
       Floats residual_steps[kVectors];
       Ints residual_zeros[kVectors];
       load_block(inverse_steps, call.epilogue->inverse_steps + channel);
-      if constexpr (kResidual) {
+      if constexpr (kResidual != Residual::None) {
         load_block(residual_steps, call.epilogue->residual.steps + channel);
         load_block(residual_zeros, call.epilogue->residual.zero_points + channel);
       }
       each_row<Sums>(call, column, [&](Floats value, int64_t row, int vector) QPORT_INLINE_LAMBDA {
-        if constexpr (kResidual) {
+        if constexpr (kResidual != Residual::None) {
           const std::byte* from = call.residual.data + row * call.residual.pitch + column;
           const Ints codes = Isa::widen(reinterpret_cast<const int8_t*>(from) + vector * Isa::kLanes);
-          value += residual_steps[vector] * to_floats<Isa>(codes - residual_zeros[vector]);
+          const Floats other = residual_steps[vector] * to_floats<Isa>(codes - residual_zeros[vector]);
+          value = kResidual == Residual::Factor ? value * other : value + other;
         }
         return activate(activation, value) * inverse_steps[vector];
       });

@@ -51,6 +51,7 @@ class Depthwise {
   [[gnu::noinline]] static void tile(const DepthwiseCall& shared_call, int64_t x) {
     const DepthwiseCall call = shared_call;  // a copy, which stores cannot alias
     const int64_t pitch = call.channels * kSumBytes;
+    const Output result = call.limits != nullptr ? call.result : Output{call.sums, pitch};
     const std::byte* weights = call.weights;
     for (int64_t channel = 0; channel < pitch; channel += sizeof(V)) {
       const V bias = load<V>(call.bias + channel);
@@ -67,10 +68,14 @@ class Depthwise {
       if constexpr (std::is_same_v<Lane, float>) {
         if (call.round_sums) {
           QPORT_UNROLL for (V& sum : sums) sum = bits_as<V>(Isa::round(sum) + bits_as<Ints>(bias));
+        } else if (call.limits != nullptr) {
+          const V low = splat<V>(call.limits->low);
+          const V high = splat<V>(call.limits->high);
+          QPORT_UNROLL for (V& sum : sums) sum = at_most(at_least(sum, low), high);
         }
       }
-      std::byte* to = call.sums + x * pitch + channel;
-      QPORT_UNROLL for (int p = 0; p < kPixels; ++p, to += pitch) store(to, sums[p]);
+      std::byte* to = result.data + x * result.pitch + channel;
+      QPORT_UNROLL for (int p = 0; p < kPixels; ++p, to += result.pitch) store(to, sums[p]);
     }
   }
 

@@ -167,6 +167,7 @@ class Finish {
   QPORT_INLINE static void finish_with(const FinishCall call, Activation activation) {
     const Epilogue& epilogue = *call.epilogue;
     const bool float_sums = epilogue.float_sums;
+    const bool multiplies = epilogue.residual_multiplies;
     for (int64_t column = 0; column < call.columns; column += Isa::kLanes) {
       const int64_t channel = call.first_channel + column;
       const Floats scale = load<Floats>(epilogue.scales + channel);
@@ -174,7 +175,8 @@ class Finish {
       const auto read = [&](const std::byte* sums, int64_t row) QPORT_INLINE_LAMBDA {
         const Floats value = (float_sums ? load<Floats>(sums) : to_floats<Isa>(load<Ints>(sums))) * scale;
         if (call.residual.data == nullptr) return value;
-        return value + residual(call.residual.data + row * call.residual.pitch + column * sizeof(T));
+        const Floats other = residual(call.residual.data + row * call.residual.pitch + column * sizeof(T));
+        return multiplies ? value * other : value + other;
       };
       if constexpr (std::is_same_v<T, float>) {
         each_row<T>(call, column, read, activation);

@@ -73,6 +73,9 @@ struct DepthwiseCall {
   const std::byte* bias;
   bool round_sums;  // float sums are whole numbers: make them int32, and add an int32 bias
   std::byte* sums;
+  // If there are limits, float sums are clamped to them, and go to `result` instead.
+  const Range* limits;
+  Output result;
 };
 
 // The transforms of Winograd's F(2, 3), for one row of tiles. A tile is 4 x 4 pixels before, and 2 x 2 after.
@@ -137,7 +140,8 @@ struct Epilogue {
   const int32_t* mantissas = nullptr;
   const int32_t* exponents = nullptr;
   Decoding residual;
-  bool exact = true;  // false in a float layer, whose last bits need not be the reference's
+  bool residual_multiplies = false;  // it is a factor, not an addend
+  bool exact = true;                 // false in a float layer, whose last bits need not be the reference's
 };
 
 struct FinishCall {

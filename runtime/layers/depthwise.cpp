@@ -124,6 +124,7 @@ class DepthwiseStep {
         .bias = filter_->bias.data() + channels.first * kSumBytes,
         .round_sums = filter_->staged == Storage::F32 && !filter_->float_sums,
     };
+    if (sink_.plain_limits() && call.channels == channels.count) call.limits = &*sink_.plain_limits();
     const Piece read = {columns.first * problem_.strides.width - problem_.left,
                         problem_.columns_read(columns.count)};
     const int64_t first_inside = std::clamp<int64_t>(0, read.first, read.end());
@@ -144,6 +145,13 @@ class DepthwiseStep {
       }
       for (int64_t k = 0; k < kernel.height; ++k) {
         kernel_rows[k] = workspace + ring_ + wrapped(oldest + k * problem_.dilations.height) * ring_pitch_;
+      }
+      if (call.limits != nullptr) {
+        const Image& result = sink_.result();
+        call.result = {result.pixel(image, y, columns.first) + channels.first * kSumBytes,
+                       result.pixel_pitch};
+        kernel_.run(call);
+        continue;
       }
       call.sums = workspace + sums_ + unfinished * columns.count * sums_pitch;
       kernel_.run(call);

@@ -13,6 +13,30 @@ int64_t period_of(int64_t channels, int64_t lanes) {
   return channels < kMostVectors * lanes ? std::lcm(channels, lanes) : channels;
 }
 
+// Bytes are finished fastest in whole blocks.
+int64_t period_of_results(int64_t channels, int64_t lanes, const TensorType& result) {
+  constexpr int64_t kMostBlocks = 6;
+  const int64_t blocks = std::lcm(channels, kernels::kByteBlock);
+  return info(result.dtype).bytes == 1 && blocks <= kMostBlocks * kernels::kByteBlock
+             ? blocks
+             : period_of(channels, lanes);
+}
+
+// Rounds real values as the result's type says, with an entry for each of so many channels.
+reference::Requantization epilogue_for_reals(const Function& activation, const TensorType& result,
+                                             int64_t channels) {
+  reference::Requantization epilogue = {.activation = activation};
+  for (int64_t c = 0; c < channels; ++c) {
+    const float inverse_step = 1 / result.quant.step(c);
+    epilogue.channels.push_back({.merged_scale = inverse_step,
+                                 .inverse_step = inverse_step,
+                                 .zero_point = result.quant.zero_point(c),
+                                 .lowest = info(result.dtype).lowest_code,
+                                 .highest = info(result.dtype).highest_code});
+  }
+  return epilogue;
+}
+
 template <class T, class Value>
 Bytes repeated(int64_t channels, int64_t period, const Value& value_of_channel) {
   Bytes bytes(period * int64_t{sizeof(T)});
@@ -70,7 +94,7 @@ Writer::Writer(const kernels::KernelSet& kernels, const reference::Requantizatio
                const TensorType& result, const TensorType* residual, int64_t channels)
     : kernels_(&kernels),
       channels_(channels),
-      period_(period_of(channels, kernels.lanes)),
+      period_(period_of_results(channels, kernels.lanes, result)),
       epilogue_{form_of(epilogue.form), epilogue.activation, float_sums, storage_of(result.dtype)} {
   const int64_t distinct = std::ssize(epilogue.channels);
   const auto at = [&](int64_t c) -> const auto& { return epilogue.channels[c % distinct]; };
@@ -95,22 +119,25 @@ Writer::Writer(const kernels::KernelSet& kernels, const reference::Requantizatio
 Writer Writer::for_reals(const kernels::KernelSet& kernels, const Function& activation,
                          const TensorType& result, int64_t channels, Rounding rounding) {
   const bool divides = rounding == Rounding::FixedPoint && result.quantized();
-  reference::Requantization epilogue = {.activation = activation};
+  reference::Requantization epilogue =
+      epilogue_for_reals(activation, result, quantization_channels(result).size);
   if (divides || (result.quantized() && activation.is_identity()))
     epilogue.form = reference::Requantization::Form::Merged;
-  for (int64_t c = 0; c < quantization_channels(result).size; ++c) {
-    const float step = result.quant.step(c);
-    epilogue.channels.push_back({.merged_scale = divides ? step : 1 / step,
-                                 .inverse_step = 1 / step,
-                                 .zero_point = result.quant.zero_point(c),
-                                 .lowest = info(result.dtype).lowest_code,
-                                 .highest = info(result.dtype).highest_code});
-  }
+  for (int64_t c = 0; divides && c < std::ssize(epilogue.channels); ++c)
+    epilogue.channels[c].merged_scale = result.quant.step(c);
   Writer writer(kernels, epilogue, true, result, nullptr, channels);
   if (divides) writer.epilogue_.form = Form::Divided;
   if (divides && !activation.is_identity()) {
     writer.activation_ = std::make_unique<Writer>(for_reals(kernels, activation, {}, channels, rounding));
   }
+  return writer;
+}
+
+Writer Writer::for_combining(const kernels::KernelSet& kernels, const Function& activation,
+                             const TensorType& operand, bool multiplies, const TensorType& result,
+                             int64_t channels) {
+  Writer writer(kernels, epilogue_for_reals(activation, result, channels), true, result, &operand, channels);
+  writer.epilogue_.residual_multiplies = multiplies;
   return writer;
 }
 

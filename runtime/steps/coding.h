@@ -39,6 +39,12 @@ class Writer {
   static Writer for_reals(const kernels::KernelSet& kernels, const Function& activation,
                           const TensorType& result, int64_t channels, Rounding rounding);
 
+  // The same without Android's rounding, but it first adds an operand that is stored like the result, or
+  // multiplies by it. That is passed as the residual.
+  static Writer for_combining(const kernels::KernelSet& kernels, const Function& activation,
+                              const TensorType& operand, bool multiplies, const TensorType& result,
+                              int64_t channels);
+
   // The call's epilogue is filled in here.
   void write(kernels::FinishCall call) const;
   // From dense real values, which it may change.

@@ -44,9 +44,28 @@ void fill_rows(kernels::Input values, int64_t rows, int64_t columns, float* real
   }
 }
 
-Writer writer_for(const Planner& planner, const Formula& formula, const std::vector<View>& views,
-                  int64_t columns) {
+// An addend or factor that the writer can read where it lies, which saves two passes over the block.
+std::optional<size_t> operand_for_writer(const Planner& planner, const Formula& formula,
+                                         const std::vector<View>& views, const Blocking& blocking) {
   const TensorType& result = views.back().type;
+  const bool commutes =
+      formula.combination == kernels::Combination::Add || formula.combination == kernels::Combination::Mul;
+  if (!commutes || (planner.graph().rounding == Rounding::FixedPoint && result.quantized()))
+    return std::nullopt;
+  for (const size_t i : {0, 1}) {
+    const bool repeats = blocking.rows.pitches[i] == 0 || blocking.one_float_to_a_row.contains(i);
+    if (!repeats && storage_of(views[i].type.dtype) == storage_of(result.dtype)) return i;
+  }
+  return std::nullopt;
+}
+
+Writer writer_for(const Planner& planner, const Formula& formula, const std::vector<View>& views,
+                  std::optional<size_t> operand, int64_t columns) {
+  const TensorType& result = views.back().type;
+  if (operand) {
+    return Writer::for_combining(planner.kernels(), formula.function, views[*operand].type,
+                                 formula.combination == kernels::Combination::Mul, result, columns);
+  }
   if (!formula.fixed_point) {
     const Function activation = formula.function.is_activation() ? formula.function : Function{};
     return Writer::for_reals(planner.kernels(), activation, result, columns, planner.graph().rounding);
@@ -74,7 +93,8 @@ class FormulaStep {
         block_rows_(std::max<int64_t>(kBlockValues / blocking_.columns / kernels_->lanes * kernels_->lanes,
                                       ceil_div(kBlockValues / 2, blocking_.columns))),
         pieces_(ceil_div(blocking_.rows.count, block_rows_ * kBlocksPerTask)),
-        writer_(writer_for(planner, formula, views, blocking_.columns)),
+        writers_operand_(operand_for_writer(planner, formula, views, blocking_)),
+        writer_(writer_for(planner, formula, views, writers_operand_, blocking_.columns)),
         result_(views.back().address) {
     const int64_t block_bytes = block_rows_ * blocking_.columns * kSumBytes;
     for (size_t i = 0; i + 1 < views.size(); ++i) {
@@ -95,19 +115,14 @@ class FormulaStep {
   void run(int64_t task, std::byte* workspace) const {
     const int64_t first = task % pieces_ * block_rows_ * kBlocksPerTask;
     const int64_t end = std::min(first + block_rows_ * kBlocksPerTask, blocking_.rows.count);
-    auto* reals = reinterpret_cast<float*>(workspace + reals_);
-    for (int64_t row = first; row < end; row += block_rows_) {
-      const Block block = {task / pieces_, row, std::min(block_rows_, end - row), row == first};
-      if (formula_.combination) {
-        combine(*formula_.combination, read(0, block, workspace), read(1, block, workspace), reals,
-                block.rows * blocking_.columns);
+    const int64_t step = reads_one_row() ? end - first : block_rows_;
+    for (int64_t row = first; row < end; row += step) {
+      const Block block = {task / pieces_, row, std::min(step, end - row), row == first};
+      if (writers_operand_) {
+        combine_in_writer(*writers_operand_, block, workspace);
       } else {
-        operands_[0].reader.read(source(0, block), block.rows, reals);
-        apply_slow_function(reals, block.rows * blocking_.columns);
+        run_in_passes(block, workspace);
       }
-      const size_t result = operands_.size();
-      writer_.write(reals, block.rows,
-                    {result_.get() + offset(result, block), blocking_.rows.pitches[result]});
     }
   }
 
@@ -125,6 +140,35 @@ class FormulaStep {
     int64_t rows;
     bool opens_task;
   };
+
+  // Then no block has to be held, and the writer can take all of a task's rows at once.
+  bool reads_one_row() const {
+    return writers_operand_ && blocking_.rows.pitches[1 - *writers_operand_] == 0 &&
+           !writer_.prefers_dense_sums();
+  }
+
+  void combine_in_writer(size_t operand, const Block& block, std::byte* workspace) const {
+    Block held = block;
+    if (reads_one_row()) held.rows = 1;
+    const auto* other = reinterpret_cast<const std::byte*>(read(1 - operand, held, workspace));
+    writer_.write({.sums = {other, reads_one_row() ? 0 : blocking_.columns * kSumBytes},
+                   .residual = source(operand, block),
+                   .result = result(block),
+                   .rows = block.rows,
+                   .columns = blocking_.columns});
+  }
+
+  void run_in_passes(const Block& block, std::byte* workspace) const {
+    auto* reals = reinterpret_cast<float*>(workspace + reals_);
+    if (formula_.combination) {
+      combine(*formula_.combination, read(0, block, workspace), read(1, block, workspace), reals,
+              block.rows * blocking_.columns);
+    } else {
+      operands_[0].reader.read(source(0, block), block.rows, reals);
+      apply_slow_function(reals, block.rows * blocking_.columns);
+    }
+    writer_.write(reals, block.rows, result(block));
+  }
 
   void combine(kernels::Combination combination, const float* first, const float* second, float* result,
                int64_t count) const {
@@ -151,6 +195,10 @@ class FormulaStep {
 
   kernels::Input source(size_t index, const Block& block) const {
     return {operands_[index].address.get() + offset(index, block), blocking_.rows.pitches[index]};
+  }
+
+  kernels::Output result(const Block& block) const {
+    return {result_.get() + offset(operands_.size(), block), blocking_.rows.pitches[operands_.size()]};
   }
 
   const float* read(size_t index, const Block& block, std::byte* workspace) const {
@@ -180,6 +228,7 @@ class FormulaStep {
   Blocking blocking_;
   int64_t block_rows_;
   int64_t pieces_;
+  std::optional<size_t> writers_operand_;
   Writer writer_;
   Address result_;
   std::vector<Operand> operands_;

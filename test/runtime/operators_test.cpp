@@ -116,6 +116,17 @@ TEST_CASE("functions of two values equal the reference under broadcasting", "[ke
   });
 }
 
+TEST_CASE("sums and products of bytes equal the reference, with a map, a row or one value", "[kernels]") {
+  for_seeds(60, [](Random& random) {
+    RandomGraph graph(random);
+    const Shape shape = {1, pick<int64_t>(random, {8, 16, 24, 55, 144}), random.integer(1, 12), 13};
+    const Shape other = pick<Shape>(random, {shape, {1, shape[1], 1, 1}, {1, 1, 1, 1}});
+    std::vector operands = {graph.input(shape, QS8), graph.input(other, pick(random, {QS8, F32}))};
+    if (random.coin()) std::swap(operands[0], operands[1]);
+    graph.check({graph.add(Binary{pick(random, {BinaryKind::Add, BinaryKind::Mul})}, operands, QS8)});
+  });
+}
+
 TEST_CASE("pools equal the reference", "[kernels]") {
   for_seeds(160, [](Random& random) {
     RandomGraph graph(random);
