@@ -34,7 +34,7 @@ bool try_float_depthwise(const DepthwiseCall& call) {
   const bool small =
       call.kernel_height == kFilterSide && call.kernel_width == kFilterSide && call.dilation == 1;
   if (!small || call.stride > 2 || call.round_sums) return false;
-  depthwise_3x3<FloatTaps>(call);
+  (call.limits != nullptr ? depthwise_3x3<FloatTaps, true> : depthwise_3x3<FloatTaps>)(call);
   return true;
 }
 

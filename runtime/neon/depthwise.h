@@ -13,7 +13,7 @@ namespace qport::kernels::neon {
 
 inline constexpr int kFilterSide = 3;
 
-template <class Taps, int kStride>
+template <class Taps, int kStride, bool kClamps>
 class DepthwiseWalk {
  public:
   static void run(const DepthwiseCall& shared_call) {
@@ -39,7 +39,9 @@ class DepthwiseWalk {
         channels_(call.channels),
         at_(block * kVectorBytes),
         bias_(call.bias + block * sizeof(Sums)),
-        to_(call.sums + block * sizeof(Sums)),
+        to_((kClamps ? call.result.data : call.sums) + block * sizeof(Sums)),
+        result_pitch_(call.result.pitch),
+        limits_(kClamps ? *call.limits : Range{}),
         first_(bias()) {
     add_column<0>(first_);
     if constexpr (kStride == 1) {
@@ -59,9 +61,14 @@ class DepthwiseWalk {
       first_ = bias();
       add_column<2, 0>(done, first_);
     }
+    if constexpr (kClamps) {
+      // Both keep a NaN.
+      QPORT_UNROLL for (float32x4_t& sum : done.vectors) sum =
+          vminq_f32(vmaxq_f32(sum, vdupq_n_f32(limits_.low)), vdupq_n_f32(limits_.high));
+    }
     to_ = opaque(to_);
     store_in_pairs(to_, done.vectors);
-    to_ += channels_ * kSumBytes;
+    to_ += kClamps ? result_pitch_ : channels_ * kSumBytes;
   }
 
   QPORT_INLINE Sums bias() const {
@@ -85,14 +92,16 @@ class DepthwiseWalk {
   int64_t at_;
   const std::byte* bias_;
   std::byte* to_;
+  int64_t result_pitch_;
+  Range limits_;
   Sums first_;        // of the next pixel, which has had the columns before at_
   Sums second_ = {};  // of the one after it, at stride 1
 };
 
 // For a stride of 1 or 2.
-template <class Taps>
+template <class Taps, bool kClamps = false>
 void depthwise_3x3(const DepthwiseCall& call) {
-  (call.stride == 1 ? DepthwiseWalk<Taps, 1>::run : DepthwiseWalk<Taps, 2>::run)(call);
+  (call.stride == 1 ? DepthwiseWalk<Taps, 1, kClamps>::run : DepthwiseWalk<Taps, 2, kClamps>::run)(call);
 }
 
 }  // namespace qport::kernels::neon

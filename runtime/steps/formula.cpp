@@ -44,14 +44,17 @@ void fill_rows(kernels::Input values, int64_t rows, int64_t columns, float* real
   }
 }
 
+bool rounds_as_android(const Planner& planner, const TensorType& result) {
+  return planner.graph().rounding == Rounding::FixedPoint && result.quantized();
+}
+
 // An addend or factor that the writer can read where it lies, which saves two passes over the block.
 std::optional<size_t> operand_for_writer(const Planner& planner, const Formula& formula,
                                          const std::vector<View>& views, const Blocking& blocking) {
   const TensorType& result = views.back().type;
   const bool commutes =
       formula.combination == kernels::Combination::Add || formula.combination == kernels::Combination::Mul;
-  if (!commutes || (planner.graph().rounding == Rounding::FixedPoint && result.quantized()))
-    return std::nullopt;
+  if (!commutes || rounds_as_android(planner, result)) return std::nullopt;
   for (const size_t i : {0, 1}) {
     const bool repeats = blocking.rows.pitches[i] == 0 || blocking.one_float_to_a_row.contains(i);
     if (!repeats && storage_of(views[i].type.dtype) == storage_of(result.dtype)) return i;
@@ -95,7 +98,9 @@ class FormulaStep {
         pieces_(ceil_div(blocking_.rows.count, block_rows_ * kBlocksPerTask)),
         writers_operand_(operand_for_writer(planner, formula, views, blocking_)),
         writer_(writer_for(planner, formula, views, writers_operand_, blocking_.columns)),
-        result_(views.back().address) {
+        result_(views.back().address),
+        writer_does_all_(!formula.combination && formula.function.is_activation() &&
+                         !views[0].type.quantized() && !rounds_as_android(planner, views.back().type)) {
     const int64_t block_bytes = block_rows_ * blocking_.columns * kSumBytes;
     for (size_t i = 0; i + 1 < views.size(); ++i) {
       TensorType type = views[i].type;
@@ -118,7 +123,12 @@ class FormulaStep {
     const int64_t step = reads_one_row() ? end - first : block_rows_;
     for (int64_t row = first; row < end; row += step) {
       const Block block = {task / pieces_, row, std::min(step, end - row), row == first};
-      if (writers_operand_) {
+      if (writer_does_all_) {
+        writer_.write({.sums = source(0, block),
+                       .result = result(block),
+                       .rows = block.rows,
+                       .columns = blocking_.columns});
+      } else if (writers_operand_) {
         combine_in_writer(*writers_operand_, block, workspace);
       } else {
         run_in_passes(block, workspace);
@@ -231,6 +241,7 @@ class FormulaStep {
   std::optional<size_t> writers_operand_;
   Writer writer_;
   Address result_;
+  bool writer_does_all_;  // the only operand is floats, which it can read where they lie
   std::vector<Operand> operands_;
   std::vector<float> table_;
   WorkspaceLayout workspace_;
