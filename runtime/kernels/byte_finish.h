@@ -1,7 +1,7 @@
 // Finishes signed 8-bit results sixteen channels at a time, so that whole registers of codes are limited and
 // stored. `Coder` does that part for an instruction set:
 //
-//   Coder(epilogue, channel)
+//   Coder<kBounded>(epilogue, channel)
 //   store(to, pitch, Floats[4])    rounds four vectors of steps: the channels of one row, then of the next
 #pragma once
 
@@ -9,7 +9,7 @@
 
 namespace qport::kernels {
 
-template <class Isa, class Coder>
+template <class Isa, template <bool kBounded> class Coder>
 class ByteFinish {
  public:
   // Leaves other calls, and the last few columns, to the common kernel.
@@ -39,6 +39,7 @@ class ByteFinish {
   static Blocks kernel_for(const Epilogue& epilogue, bool has_residual) {
     using enum FunctionKind;
     if (epilogue.storage != Storage::S8) return nullptr;
+    if (epilogue.bounded) return merged<Ints, true>;
     if (epilogue.form == Epilogue::Form::Merged) return epilogue.float_sums ? merged<Floats> : merged<Ints>;
     if (epilogue.form != Epilogue::Form::Real) return nullptr;
     if (has_residual) return kernel_with_residual(epilogue);
@@ -63,10 +64,10 @@ class ByteFinish {
   }
 
   // Stores to_steps(the scaled sums, row, vector) for one block of columns.
-  template <class Sums, class ToSteps>
+  template <class Sums, bool kBounded = false, class ToSteps>
   QPORT_INLINE static void each_row(const FinishCall& call, int64_t column, ToSteps to_steps) {
     const int64_t channel = call.first_channel + column;
-    const Coder coder(*call.epilogue, channel);
+    const Coder<kBounded> coder(*call.epilogue, channel);
     Floats scales[kVectors];
     load_block(scales, call.epilogue->scales + channel);
     const std::byte* sums = call.sums.data + column * kSumBytes;
@@ -95,11 +96,12 @@ class ByteFinish {
         load<V>(static_cast<const std::byte*>(from) + v * sizeof(V));
   }
 
-  template <class Sums>
+  template <class Sums, bool kBounded = false>
   static void merged(const FinishCall& shared_call) {
     const FinishCall call = shared_call;  // a copy, which stores cannot alias
     for (int64_t column = 0; column + kByteBlock <= call.columns; column += kByteBlock)
-      each_row<Sums>(call, column, [](Floats steps, int64_t, int) QPORT_INLINE_LAMBDA { return steps; });
+      each_row<Sums, kBounded>(call, column,
+                               [](Floats steps, int64_t, int) QPORT_INLINE_LAMBDA { return steps; });
   }
 
   template <class Sums, FunctionKind kKind, Residual kResidual = Residual::None>

@@ -141,7 +141,10 @@ struct Epilogue {
   const int32_t* exponents = nullptr;
   Decoding residual;
   bool residual_multiplies = false;  // it is a factor, not an addend
-  bool exact = true;                 // false in a float layer, whose last bits need not be the reference's
+  // The form is merged, from int32 sums to S8, and no scaled sum leaves int32. Then the limits can be applied
+  // to the codes, which are a quarter as many vectors.
+  bool bounded = false;
+  bool exact = true;  // false in a float layer, whose last bits need not be the reference's
 };
 
 struct FinishCall {

@@ -38,7 +38,7 @@ void stage_as_floats(const StageCall call) {
 }
 
 // The merged form of the epilogue, for sixteen channels.
-template <class Sums>
+template <class Sums, bool kBounded>
 class Requantizer {
  public:
   QPORT_INLINE Requantizer(const Epilogue& epilogue, int64_t channel) : coder_(epilogue, channel) {
@@ -53,7 +53,7 @@ class Requantizer {
   }
 
  private:
-  Coder coder_;
+  Coder<kBounded> coder_;
   float32x4_t scales_[kQuarters];
 };
 
@@ -72,10 +72,10 @@ QPORT_INLINE void store_fewer(std::byte* to, uint8x16_t codes, int64_t count) {
   piece(uint8_t{});
 }
 
-template <class Sums>
+template <class Sums, bool kBounded = false>
 void finish_merged(const FinishCall call) {
   for (int64_t column = 0; column < call.columns; column += kVectorBytes) {
-    const Requantizer<Sums> codes_of(*call.epilogue, call.first_channel + column);
+    const Requantizer<Sums, kBounded> codes_of(*call.epilogue, call.first_channel + column);
     const std::byte* sums = call.sums.data + column * kSumBytes;
     std::byte* to = call.result.data + column;
     const auto each_row = [&](auto write) QPORT_INLINE_LAMBDA {
@@ -105,7 +105,11 @@ bool try_finish(const FinishCall& call) {
   const Epilogue& epilogue = *call.epilogue;
   if (!is_byte(epilogue.storage) || epilogue.form != Epilogue::Form::Merged || call.columns <= kLanes)
     return false;
-  (epilogue.float_sums ? finish_merged<float32x4_t> : finish_merged<int32x4_t>)(call);
+  if (epilogue.bounded) {
+    finish_merged<int32x4_t, true>(call);
+  } else {
+    (epilogue.float_sums ? finish_merged<float32x4_t> : finish_merged<int32x4_t>)(call);
+  }
   return true;
 }
 

@@ -1,5 +1,6 @@
 #include "runtime/steps/coding.h"
 
+#include <algorithm>
 #include <numeric>
 
 namespace qport::runtime {
@@ -105,6 +106,9 @@ Writer::Writer(const kernels::KernelSet& kernels, const reference::Requantizatio
   epilogue_.lowest = table<float>([&](int64_t c) { return at(c).lowest - at(c).zero_point; });
   epilogue_.highest = table<float>([&](int64_t c) { return at(c).highest - at(c).zero_point; });
   epilogue_.zero_points = table<int32_t>([&](int64_t c) { return at(c).zero_point; });
+  const auto shrinks = [](const auto& channel) { return channel.merged_scale < 1; };
+  epilogue_.bounded = merged && !float_sums && epilogue_.storage == kernels::Storage::S8 &&
+                      std::ranges::all_of(epilogue.channels, shrinks);
   if (epilogue_.form == Form::FixedPoint) {
     epilogue_.mantissas = table<int32_t>([&](int64_t c) { return at(c).multiplier.mantissa; });
     epilogue_.exponents = table<int32_t>([&](int64_t c) { return at(c).multiplier.exponent; });

@@ -91,7 +91,8 @@ struct Avx2 {
   }
 };
 
-// Two rows of sixteen signed codes. Packing saturates, which leaves the lower limit to a single maximum.
+// Two rows of sixteen signed codes. Packing saturates, so a limit can follow it.
+template <bool kBounded>
 class Avx2Coder {
  public:
   QPORT_INLINE Avx2Coder(const Epilogue& epilogue, int64_t channel)
@@ -101,11 +102,14 @@ class Avx2Coder {
     const __m256i lowest =
         words(load<Floats>(epilogue.lowest + channel), load<Floats>(epilogue.lowest + channel + kLanes));
     lowest_ = _mm256_packs_epi16(lowest, lowest);
+    const __m256i highest = words(highest_[0], highest_[1]);
+    highest_codes_ = _mm256_packs_epi16(highest, highest);
   }
 
   QPORT_INLINE void store(std::byte* to, int64_t pitch, const Avx2::Floats (&steps)[4]) const {
-    const __m256i mixed =
-        _mm256_max_epi8(_mm256_packs_epi16(words(steps[0], steps[1]), words(steps[2], steps[3])), lowest_);
+    __m256i mixed = _mm256_packs_epi16(words(steps[0], steps[1]), words(steps[2], steps[3]));
+    mixed = _mm256_max_epi8(mixed, lowest_);
+    if constexpr (kBounded) mixed = _mm256_min_epi8(mixed, highest_codes_);
     // Packing works within each half of a register.
     const __m128i low = _mm256_castsi256_si128(mixed);
     const __m128i high = _mm256_extracti128_si256(mixed, 1);
@@ -117,16 +121,20 @@ class Avx2Coder {
   using Floats = Avx2::Floats;
   static constexpr int kLanes = Avx2::kLanes;
 
-  // This minimum keeps a NaN, which is rounded to the lowest integer.
   QPORT_INLINE __m256i words(Floats first, Floats second) const {
-    return _mm256_adds_epi16(_mm256_packs_epi32(_mm256_cvtps_epi32(_mm256_min_ps(highest_[0], first)),
-                                                _mm256_cvtps_epi32(_mm256_min_ps(highest_[1], second))),
+    if constexpr (!kBounded) {
+      // This minimum keeps a NaN, which is rounded to the lowest integer.
+      first = _mm256_min_ps(highest_[0], first);
+      second = _mm256_min_ps(highest_[1], second);
+    }
+    return _mm256_adds_epi16(_mm256_packs_epi32(_mm256_cvtps_epi32(first), _mm256_cvtps_epi32(second)),
                              zero_points_);
   }
 
   Floats highest_[2];
   __m256i zero_points_;
   __m256i lowest_;
+  __m256i highest_codes_;
 };
 
 }  // namespace
