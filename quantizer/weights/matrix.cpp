@@ -118,7 +118,8 @@ Matrix transposed_times(const Matrix& left, const Matrix& right, const std::stri
 }
 
 Matrix gram(const Matrix& matrix, const std::string& isa) {
-  if (matrix.rows * matrix.columns * matrix.columns < kWorthASession) return transposed_times(matrix, matrix, isa);
+  if (matrix.rows * matrix.columns * matrix.columns < kWorthASession)
+    return transposed_times(matrix, matrix, isa);
   Matrix product = sum_over_rows(matrix.rows, [&](int64_t first, int64_t count) {
     return times_own_transpose(transposed_rows(matrix, first, count), isa);
   });

@@ -55,7 +55,8 @@ class Scorer {
       const double error = shortfall_in_training_.first[o] +
                            dot(lost.row(o), codes_in_training_.row(codes_in_training_.rows > 1 ? o : 0));
       const double shift = correct_bias_ ? error / weight : 0;
-      score += importance_[o] * (judged.second[o] - 2 * shift * judged.first[o] + shift * shift * judged.weight[o]);
+      score += importance_[o] *
+               (judged.second[o] - 2 * shift * judged.first[o] + shift * shift * judged.weight[o]);
       const double mean = (error + judged.first[o]) / (weight + judged.weight[o]);
       rounded.bias_shifts[o] = correct_bias_ && std::isfinite(mean) ? static_cast<float>(mean) : 0;
     }
