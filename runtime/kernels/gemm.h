@@ -5,8 +5,8 @@
 //   kInterleave                    how many elements of depth one step consumes
 //   kRows[]                        the rows of a tile that is 1, 2, ... vectors wide
 //   load_source(), load_weights(), multiply_add(sum, source, weights)
-//   kPlanes                        optional: a step's weights lie in so many planes, as if they were shorter
-//   steps find_row_terms(call)           optional, as in GemmKernel
+//   kPlanes                        optional: a step's weights are packed as so many shorter steps
+//   find_row_terms(call)           optional, as in GemmKernel
 #pragma once
 
 #include "runtime/kernels/vectors.h"
