@@ -90,6 +90,7 @@ Outcome quantize_command(const Request& request) {
   // Microcontrollers and 16-bit models run on kernels that take a filter of any size.
   if (request.integer_ports || request.quantize.activations == DataType::QS16)
     rules.most_depthwise_taps.reset();
+  if (request.integer_ports) rules.float_detours = false;
   require(ending == kNativeTarget || ending == rules.name,
           "{} is a file of target {}, not {}; leave out --target, or write a .qpm", request.output.string(),
           ending, rules.name);

@@ -55,6 +55,7 @@ struct TargetRules {
   bool integer_last_average = false;  // a global average of codes is integer even if only an output reads it
   bool filter_zero_points = false;    // a filter with one scale may have a zero point
   bool paired_products = false;       // neighbouring weights are limited, as ir/product_pairs.h says
+  bool float_detours = true;  // an activation that has an integer form may run in float, to let gains pass
   // The share of a model's time that each of two remedies may add: copies of its most sensitive channels, and
   // a finer copy of one tensor. They need one scale for each tensor, and integers between the layers.
   double time_for_copies = 0;

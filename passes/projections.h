@@ -3,6 +3,7 @@
 // own.
 #pragma once
 
+#include <algorithm>
 #include <map>
 #include <optional>
 #include <set>
@@ -46,6 +47,10 @@ std::optional<Projection> projection_of(const Graph& graph, const Uses& uses, Op
 // Channel c becomes (value - offsets[c]) * gains[c].
 struct ChannelMap {
   explicit ChannelMap(int64_t channels) : gains(channels, 1), offsets(channels, 0) {}
+
+  bool has_offsets() const {
+    return std::ranges::any_of(offsets, [](float offset) { return offset != 0; });
+  }
 
   std::vector<float> gains;
   std::vector<float> offsets;

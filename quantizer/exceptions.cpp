@@ -5,6 +5,7 @@
 #include <map>
 
 #include "quantizer/calibration/channels.h"
+#include "quantizer/calibration/gates.h"
 
 namespace qport::quantizer {
 namespace {
@@ -33,12 +34,22 @@ bool pools_across_channels(const Graph& graph, const Uses& uses, const Node& poo
   return false;
 }
 
+bool starts_a_detour(const Graph& graph, const Uses& uses, const Node& node) {
+  const auto is_curved = [&](size_t index) {
+    const auto* unary = graph.nodes[index].as<Unary>();
+    const std::optional<GatedActivation> gated = gated_activation(graph, uses, index);
+    return (unary != nullptr && !unary->function.is_clamp()) || (gated && gated->x == node.output);
+  };
+  return channel_factors(graph, node) != nullptr &&
+         std::ranges::any_of(uses.consumers(node.output), is_curved);
+}
+
 }  // namespace
 
 bool needs_float(const Graph& graph, const Uses& uses, const Node& node) {
   if (is_layer(node.op)) return false;
   return std::ranges::any_of(node.inputs, [&](TensorId id) { return holds_infinity(graph, id); }) ||
-         (is_pool(node.op) && pools_across_channels(graph, uses, node));
+         starts_a_detour(graph, uses, node) || (is_pool(node.op) && pools_across_channels(graph, uses, node));
 }
 
 std::vector<bool> find_small_filters(const Graph& graph) {

@@ -3,6 +3,7 @@
 #include <map>
 
 #include "ir/rewriter.h"
+#include "passes/attention.h"
 #include "quantizer/probe.h"
 #include "quantizer/scales/encodings.h"
 #include "quantizer/weights/mean_error.h"
@@ -117,6 +118,20 @@ struct Harms {
 };
 
 }  // namespace
+
+Widening with_coarse_scores_in_float(const Calibration& calibration, const Settings& settings,
+                                     Widening widening) {
+  // Only the highest scores of a row matter, yet all set the range. This width gives 8 bits a step of 0.5,
+  // which moves a share by up to 28%. One block of DINOv2 has twice that, and cost 0.6 dB on calibration
+  // images.
+  constexpr float kWidestScores = 128;
+  if (settings.rules.float_layer_results) return widening;  // they are not rounded there
+  for (const passes::Attention& attention : passes::find_attentions(calibration.graph, calibration.uses)) {
+    if (calibration.tensor_range(calibration.graph.nodes[attention.scores].output).width() > kWidestScores)
+      widening.float_layers.insert(attention.scores);
+  }
+  return widening;
+}
 
 std::vector<Widening> rank_widenings(const Calibration& calibration, const Settings& settings,
                                      const UsedSamples& samples) {

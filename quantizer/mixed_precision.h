@@ -9,6 +9,10 @@
 
 namespace qport::quantizer {
 
+// Adds the products whose scores a softmax could not use as codes. No accuracy limit needs to ask for that.
+Widening with_coarse_scores_in_float(const Calibration& calibration, const Settings& settings,
+                                     Widening widening);
+
 // Every widening that the target allows, the most useful first: tensors to 16 bits, and layers to float.
 // Each is ranked by the error that its rounding causes alone in the float network.
 std::vector<Widening> rank_widenings(const Calibration& calibration, const Settings& settings,

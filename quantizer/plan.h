@@ -25,7 +25,7 @@ struct Settings {
 // What mixed precision has granted.
 struct Widening {
   std::set<TensorId> wide_tensors;
-  std::set<size_t> float_layers;
+  std::set<size_t> float_layers;  // or products
 };
 
 struct Plan {

@@ -53,7 +53,7 @@ Calibration calibrate(Graph graph, const Settings& chosen, UsedSamples& samples)
   std::vector steps = {&bound_constants};
   if (!settings.per_channel_activations()) steps.push_back(separate_quantities);
   if (!settings.per_channel_activations() && settings.options.equalize)
-    steps.insert(steps.end(), {equalize_at_float_borders, split_channels, equalize_ranges});
+    steps.insert(steps.end(), {centre_channels, equalize_at_float_borders, split_channels, equalize_ranges});
   if (options.equalize && !options.fast && !options.per_tensor) steps.push_back(split_first_tail);
   for (const auto reshape : steps) {
     std::optional<Graph> reshaped = reshape(calibration, settings);
@@ -120,7 +120,7 @@ class Attempt {
   Attempt(const Calibration& calibration, const Settings& settings, Widening widening)
       : calibration_(&calibration),
         settings_(&settings),
-        widening_(std::move(widening)),
+        widening_(with_coarse_scores_in_float(calibration, settings, std::move(widening))),
         plan_(calibration.graph, settings, widening_),
         assembly_(assemble(calibration, plan_, settings)) {}
 

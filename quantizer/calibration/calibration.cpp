@@ -72,6 +72,22 @@ void narrow_to_gate(Calibration& calibration, const GatedActivation& gated) {
   set_useful_ranges(calibration, gated.x, [&](int64_t c) { return gated.open_range(c); });
 }
 
+// A detour takes the gains out before its activation.
+void narrow_to_product(Calibration& calibration, const Node& product, const Array& factors) {
+  const Channels& channels = calibration.channels;
+  const TensorId x = product.inputs[0];
+  const std::optional<int64_t> axis = channels.axis(x);
+  if (!axis || axis != channels.axis(product.output) || !calibration.uses.sole_consumer(x) ||
+      factors.type().rank() != calibration.graph.type(x).rank() ||
+      factors.shape()[*axis] != factors.elements() || factors.elements() != channels.count(x))
+    return;
+  set_useful_ranges(calibration, x, [&](int64_t c) {
+    const Range useful = calibration.useful_by_channel[channels.id(product.output, c)];
+    const float factor = factors.values<float>()[c];
+    return factor == 0 ? Range{} : Range::around(useful.low / factor, useful.high / factor);
+  });
+}
+
 void find_useful_ranges(Calibration& calibration) {
   const Graph& graph = calibration.graph;
   calibration.useful.resize(graph.tensors.size());
@@ -81,6 +97,9 @@ void find_useful_ranges(Calibration& calibration) {
   for (size_t index = 0; index < graph.nodes.size(); ++index) {
     if (const std::optional<GatedActivation> gated = gated_activation(graph, calibration.uses, index))
       narrow_to_gate(calibration, *gated);
+  }
+  for (const Node& node : graph.nodes) {
+    if (const Array* factors = channel_factors(graph, node)) narrow_to_product(calibration, node, *factors);
   }
 }
 

@@ -95,6 +95,16 @@ std::vector<std::vector<ChannelLink>> Channels::trace_movement(const Graph& grap
   return links;
 }
 
+const Array* channel_factors(const Graph& graph, const Node& node) {
+  const auto* binary = node.as<Binary>();
+  if (binary == nullptr || binary->kind != BinaryKind::Mul || !binary->activation.is_identity())
+    return nullptr;
+  const Array* factors = graph.constant(node.inputs[1]);
+  const bool is_line = factors != nullptr && factors->dtype() == DataType::F32 && factors->elements() > 1 &&
+                       std::ranges::count(factors->shape(), factors->elements()) == 1;
+  return is_line ? factors : nullptr;
+}
+
 FilterShape::FilterShape(const Graph& graph, const Node& layer) : groups(layer_groups(layer.op)) {
   const AxisSplit split = split_at(graph.shape(layer.inputs[kFilter]), 1);
   outputs = split.outer;

@@ -57,6 +57,10 @@ class DisjointSets {
   std::vector<size_t> parents_;
 };
 
+// The constant by which the node multiplies its first operand, if it is a Mul by several values along one
+// axis.
+const Array* channel_factors(const Graph& graph, const Node& node);
+
 // A layer's filter seen as [outputs, inputs of one group, taps].
 struct FilterShape {
   FilterShape(const Graph& graph, const Node& layer);

@@ -120,6 +120,11 @@ std::optional<GatedActivation> gated_activation(const Graph& graph, const Uses& 
   return std::nullopt;
 }
 
+bool can_have_gate_layer(const Graph& graph, const Channels& channels, const GatedActivation& activation) {
+  const TensorId result = graph.nodes[activation.nodes.back()].output;
+  return graph.type(result).rank() == 4 && channels.axis(activation.x) == 1 && channels.axis(result) == 1;
+}
+
 TensorId add_channel_map(Builder& build, TensorId x, const std::vector<float>& slopes,
                          const std::vector<float>& offsets, Function activation) {
   const int64_t channels = std::ssize(slopes);

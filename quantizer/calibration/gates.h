@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "ir/builder.h"
+#include "quantizer/calibration/channels.h"
 
 namespace qport::quantizer {
 
@@ -29,6 +30,9 @@ inline constexpr Range kSoftGateDomain = {-6.25F, 5.25F};
 
 // The one whose product the node gives, whether it is one operator or spelled out in a target's.
 std::optional<GatedActivation> gated_activation(const Graph& graph, const Uses& uses, size_t node);
+
+// Only a feature map can.
+bool can_have_gate_layer(const Graph& graph, const Channels& channels, const GatedActivation& activation);
 
 // A 1x1 depthwise layer that gives each channel of a feature map a slope and an offset.
 TensorId add_channel_map(Builder& build, TensorId x, const std::vector<float>& slopes,

@@ -6,6 +6,10 @@ namespace {
 // A judgement: what writing one element costs, in the multiply-accumulates of a large layer.
 constexpr double kWorkOfAnElement = 30;
 
+// A detour has to win a whole bit. On calibration images, taking those from 2 up cost DeiT 0.3 dB and
+// ConvNeXt 0.15: a channel that is seldom open gets a large gain, and then clips.
+constexpr double kDetourNoiseRatio = 4;
+
 // Both are shares: of the noise, and of the whole graph's work.
 bool earns_its_time(double noise_removed, double work_added) {
   // A layer that adds 1% to the time has to remove this many percent of the noise. On calibration images,
@@ -106,9 +110,13 @@ void shut_idle_gates(const Graph& graph, std::span<const GateCandidate> gates, G
 
   // The gates of a region stand or fall together.
   DisjointSets regions = regions_of(problem);
-  std::vector<double> removed(problem.limits.size());
-  for (const SharedScale& scale : problem.scales)
-    removed[regions.find(scale.channels[0].gain)] += scale.noise(with_none) - scale.noise(with_all);
+  for (const GateCandidate& gate : gates) regions.unite(gate.gains.front(), gate.gains.back());
+  std::vector<double> before(problem.limits.size());
+  std::vector<double> after(problem.limits.size());
+  for (const SharedScale& scale : problem.scales) {
+    before[regions.find(scale.channels[0].gain)] += scale.noise(with_none);
+    after[regions.find(scale.channels[0].gain)] += scale.noise(with_all);
+  }
   std::vector<double> added(problem.limits.size());
   for (const GateCandidate& gate : gates)
     added[regions.find(gate.gains[0])] += kWorkOfAnElement * static_cast<double>(gate.elements);
@@ -117,7 +125,9 @@ void shut_idle_gates(const Graph& graph, std::span<const GateCandidate> gates, G
   const double work = work_of(graph);
   for (const GateCandidate& gate : gates) {
     const size_t region = regions.find(gate.gains[0]);
-    if (!earns_its_time(removed[region] / noise_left, added[region] / work)) shut(gate, problem);
+    const bool is_clear = !gate.is_detour || before[region] > kDetourNoiseRatio * after[region];
+    if (!is_clear || !earns_its_time((before[region] - after[region]) / noise_left, added[region] / work))
+      shut(gate, problem);
   }
 }
 

@@ -37,9 +37,10 @@ std::vector<bool> choose_rescaled_skips(const Graph& graph, std::span<const Skip
 struct GateCandidate {
   std::vector<size_t> gains;  // those that have to be 1 without it
   int64_t elements;
+  bool is_detour = false;
 };
 
-// Holds at 1 the gains behind those gates that are not worth a layer.
+// Holds at 1 the gains behind those gates that are not worth a layer, or a detour.
 void shut_idle_gates(const Graph& graph, std::span<const GateCandidate> gates, GainProblem& problem);
 
 }  // namespace qport::quantizer

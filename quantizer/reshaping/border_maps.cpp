@@ -39,12 +39,12 @@ BorderMaps::BorderMaps(const Calibration& calibration, const Plan& plan, TensorI
   for (const Spread& spread : spreads_) whole_ = whole_.joined({spread.low, spread.high});
 }
 
-std::optional<ChannelMap> BorderMaps::choose(bool may_scale, bool may_shift, bool from_zero) const {
+std::optional<ChannelMap> BorderMaps::choose(bool may_shift) const {
   if (whole_.width() == 0) return std::nullopt;
   std::optional<ChannelMap> best;
   double least = noise_of(std::vector(spreads_.size(), whole_.width() / steps_));
   for (const bool shifts : {false, true}) {
-    if (shifts ? !may_shift : !may_scale) continue;
+    if (shifts && !may_shift) continue;
     const std::vector<float> steps = balance_steps(calibration_, plan_, tensor_, finest_steps(shifts));
     const double noise = noise_of(steps) * kWorthAnOperation * (shifts ? kWorthAnOperation : 1);
     if (!(noise < least) || std::ranges::min(steps) <= 0) continue;
@@ -53,8 +53,7 @@ std::optional<ChannelMap> BorderMaps::choose(bool may_scale, bool may_shift, boo
     const float coarsest = std::ranges::max(steps);
     for (size_t c = 0; c < steps.size(); ++c) {
       best->gains[c] = coarsest / steps[c];
-      if (shifts)
-        best->offsets[c] = from_zero ? spreads_[c].low : std::midpoint(spreads_[c].low, spreads_[c].high);
+      if (shifts) best->offsets[c] = std::midpoint(spreads_[c].low, spreads_[c].high);
     }
   }
   return best;

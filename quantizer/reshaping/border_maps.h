@@ -11,8 +11,8 @@ class BorderMaps {
  public:
   BorderMaps(const Calibration& calibration, const Plan& plan, TensorId tensor);
 
-  // With `from_zero`, offsets put each channel's lowest value at zero. Otherwise they centre it.
-  std::optional<passes::ChannelMap> choose(bool may_scale, bool may_shift, bool from_zero) const;
+  // Offsets centre each channel.
+  std::optional<passes::ChannelMap> choose(bool may_shift) const;
   // Brings most values into -1..1, where a second copy of the tensor gives them a finer step.
   std::optional<passes::ChannelMap> choose_for_fine_copy() const;
 

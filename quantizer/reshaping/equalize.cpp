@@ -6,9 +6,11 @@
 #include "quantizer/calibration/gates.h"
 #include "quantizer/reshaping/added_layers.h"
 #include "quantizer/reshaping/bundles.h"
+#include "quantizer/reshaping/detours.h"
 #include "quantizer/reshaping/gain_rules.h"
 #include "quantizer/reshaping/reshaping.h"
 #include "quantizer/reshaping/shared_scales.h"
+#include "quantizer/reshaping/spreads.h"
 
 namespace qport::quantizer {
 namespace {
@@ -18,6 +20,9 @@ constexpr float kClampMargin = 1.2F;
 
 // Each costs a search of its residual stream. The early ones are those that were seen to gain.
 constexpr size_t kMostSkips = 24;
+
+// Two conversions and two multiplications.
+constexpr int64_t kPassesOfADetour = 4;
 
 using Gains = std::vector<float>;
 
@@ -78,6 +83,12 @@ class Equalizer {
         const Gains gains = gains_of(node.output);
         if (!is_unity(gains)) return add_with_gains(edit, gate->second, gate->second.x, gains);
       }
+      if (const auto detour = detours_.find(node.output); detour != detours_.end()) {
+        const Gains incoming = gains_of(detour->second.x);
+        const Gains outgoing = gains_of(node.output);
+        if (!is_unity(incoming) || !is_unity(outgoing))
+          return add_detour(edit, calibration_, detour->second, incoming, outgoing);
+      }
       if (is_layer(node.op)) return rescale_layer(edit, node);
       const std::optional<TensorId> sum = rescale_skips(edit, node);
       return sum ? sum : rescale_constants(edit, node);
@@ -107,16 +118,23 @@ class Equalizer {
     std::vector<bool> is_gated(graph_.nodes.size());
     // The gate's filter holds the gains' inverses, so it needs a scale for each.
     if (settings_.options.per_tensor) return is_gated;
+    const auto set_aside = [&](const std::vector<size_t>& nodes) {
+      for (const size_t node : nodes) {
+        is_gated[node] = true;
+        if (node != nodes.back()) pin(graph_.nodes[node].output);
+      }
+    };
     for (size_t index = 0; index < graph_.nodes.size(); ++index) {
+      if (const std::optional<Detour> detour = find_detour(calibration_, plan_, settings_, index)) {
+        set_aside(detour->nodes);
+        detours_.emplace(graph_.nodes[index].output, *detour);
+      }
       const std::optional<GatedActivation> gated = gated_activation(graph_, calibration_.uses, index);
       const TensorId result = graph_.nodes[index].output;
       if (!gated || gated->has_twin || !plan_.tensors[gated->x].has_codes ||
-          graph_.type(result).rank() != 4 || channels_.axis(gated->x) != 1 || channels_.axis(result) != 1)
+          !can_have_gate_layer(graph_, channels_, *gated))
         continue;
-      for (const size_t node : gated->nodes) {
-        is_gated[node] = true;
-        if (node != index) pin(graph_.nodes[node].output);
-      }
+      set_aside(gated->nodes);
       for (int64_t c = 0; c < channels_.count(result); ++c)
         problem_.classes.unite(channels_.id(gated->x, c), channels_.id(result, c));
       gates_.emplace(result, *gated);
@@ -164,6 +182,11 @@ class Equalizer {
       if (!is_unity(factors_of_copies(graph_.tensors[result].origin))) continue;  // they need their gains
       gates.push_back({.elements = graph_.type(result).elements()});
       std::ranges::copy(channels_.of(result), std::back_inserter(gates.back().gains));
+    }
+    for (const auto& [result, detour] : detours_) {
+      gates.push_back({.elements = kPassesOfADetour * graph_.type(result).elements(), .is_detour = true});
+      for (const TensorId id : {detour.x, result})
+        std::ranges::copy(channels_.of(id), std::back_inserter(gates.back().gains));
     }
     shut_idle_gates(graph_, gates, problem_);
     gains_ = problem_.solve();
@@ -261,10 +284,8 @@ class Equalizer {
   TensorId multiplied(Rewriter& edit, TensorId source, const Gains& gains) {
     const auto [known, is_new] = multiplied_.try_emplace(source);
     if (!is_new) return known->second;
-    Shape shape(graph_.type(source).rank(), 1);
-    shape[channels_.axis(source).value_or(0)] = std::ssize(gains);
     edit.set_name(graph_.tensors[source].name + "#equalized");
-    known->second = edit.binary(BinaryKind::Mul, source, edit.constant(Array::floats(shape, gains)));
+    known->second = by_channel(edit, BinaryKind::Mul, source, channels_.axis(source).value(), gains);
     std::vector<Tensor>& tensors = edit.graph().tensors;
     record(tensors[known->second].origin = tensors[source].origin, source, gains);
     return known->second;
@@ -344,7 +365,8 @@ class Equalizer {
   Plan plan_;
   GainProblem problem_;
   std::vector<passes::Operand> skips_;         // once the gains are chosen, only those that get a layer
-  std::map<TensorId, GatedActivation> gates_;  // by result
+  std::map<TensorId, GatedActivation> gates_;  // these two by result
+  std::map<TensorId, Detour> detours_;
   Gains gains_;
   std::map<TensorId, TensorId> multiplied_;
 };

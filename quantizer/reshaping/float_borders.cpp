@@ -1,22 +1,18 @@
 // Where an integer layer meets a float operator, such as a normalization or a float residual stream, a float
 // Mul and Add can give each channel any gain and offset, and the layer's weights undo them. Behind a layer
 // normalization this is SmoothQuant with the shift of Outlier Suppression+.
-#include <cmath>
 #include <map>
 
 #include "ir/rewriter.h"
 #include "quantizer/reshaping/added_layers.h"
 #include "quantizer/reshaping/border_maps.h"
+#include "quantizer/reshaping/detours.h"
 #include "quantizer/reshaping/reshaping.h"
 
 namespace qport::quantizer {
 namespace {
 
 using passes::ChannelMap;
-
-bool has_offsets(const ChannelMap& map) {
-  return std::ranges::any_of(map.offsets, [](float offset) { return offset != 0; });
-}
 
 // x = clamp(x) + (x - clamp(x)). The first term has a layer of its own, and so a fine step. The second is
 // exactly zero for most values.
@@ -34,12 +30,17 @@ class Borders {
   Borders(const Calibration& calibration, const Settings& settings)
       : calibration_(calibration), old_(calibration.graph), settings_(settings), plan_(old_, settings) {
     std::vector<bool> reaches_a_layer(old_.tensors.size());
+    std::vector<bool> at_a_detour(old_.tensors.size());  // equalization serves those
     for (size_t index = old_.nodes.size(); index-- > 0;) {
       const Node& node = old_.nodes[index];
       for (const TensorId input : node.inputs) {
         if (is_layer(node.op) || reaches_a_layer[node.output]) reaches_a_layer[input] = true;
       }
-      if (!plan_.tensors[node.output].has_codes || calibration.channels.count(node.output) < 2) continue;
+      if (const std::optional<Detour> detour = find_detour(calibration, plan_, settings, index))
+        at_a_detour[detour->x] = at_a_detour[node.output] = true;
+      if (!plan_.tensors[node.output].has_codes || calibration.channels.count(node.output) < 2 ||
+          at_a_detour[node.output])
+        continue;
       if (!plan_.nodes[index].writes_codes) {
         consider_source(node.output);
       } else if (reaches_a_layer[node.output]) {
@@ -71,7 +72,7 @@ class Borders {
       if (!passes::has_plain_weights(old_, reader) || reader.inputs[kSource] != id) return;
       may_shift = may_shift && passes::reads_no_padding(old_, reader);
     }
-    if (auto map = BorderMaps(calibration_, plan_, id).choose(true, may_shift, false))
+    if (auto map = BorderMaps(calibration_, plan_, id).choose(may_shift))
       of_sources_.emplace(id, std::move(*map));
   }
 
@@ -80,16 +81,15 @@ class Borders {
     if (plan_.tensors[layer.output].read_as_codes || !passes::has_plain_weights(old_, layer) ||
         layer.has_residual() || !settings_.per_channel_filter(layer))
       return;
-    // Gains alone would move the limit below which a GELU needs no codes, to another place for each channel.
-    const bool has_floor = has_useless_low_values(layer.output);
     const Function& activation = *activation_of(layer.op);
-    if (!activation.is_identity() && (has_floor || activation != Function::relu())) return;
+    if (!activation.is_identity() && activation != Function::relu()) return;
     const BorderMaps maps(calibration_, plan_, layer.output);
     std::optional<ChannelMap> map = wants_fine_copy(layer) ? maps.choose_for_fine_copy() : std::nullopt;
     if (map) {
       copied_.insert(layer.output);
     } else {
-      map = maps.choose(!has_floor, activation.is_identity(), has_floor);
+      // Behind an offset, the values that its readers shut off would set the range again.
+      map = maps.choose(activation.is_identity() && calibration_.useful[layer.output].low == -kInfinity);
     }
     if (map) of_results_.emplace(layer.output, std::move(*map));
   }
@@ -104,15 +104,6 @@ class Borders {
            work_of(old_, layer) <= kMostWork * work_of(old_);
   }
 
-  bool has_useless_low_values(TensorId id) const { return std::isfinite(calibration_.useful[id].low); }
-
-  TensorId combined(Rewriter& edit, BinaryKind kind, TensorId x, TensorId like,
-                    const std::vector<float>& values) const {
-    Shape shape(old_.type(like).rank(), 1);
-    shape[calibration_.channels.axis(like).value()] = std::ssize(values);
-    return edit.binary(kind, x, edit.constant(Array::floats(shape, values)));
-  }
-
   void note_origin(Rewriter& edit, TensorId mapped, TensorId original, const ChannelMap& map) const {
     Origin& origin = edit.graph().tensors[mapped].origin = old_.tensors[original].origin;
     record_map(origin, calibration_.channels.axis(original).value(), map);
@@ -123,8 +114,9 @@ class Borders {
     if (!is_new) return known->second;
     TensorId& x = known->second;
     edit.set_name(old_.tensors[source].name + "#equalized");
-    if (has_offsets(map)) x = combined(edit, BinaryKind::Sub, x, source, map.offsets);
-    x = combined(edit, BinaryKind::Mul, x, source, map.gains);
+    const int64_t axis = calibration_.channels.axis(source).value();
+    if (map.has_offsets()) x = by_channel(edit, BinaryKind::Sub, x, axis, map.offsets);
+    x = by_channel(edit, BinaryKind::Mul, x, axis, map.gains);
     note_origin(edit, x, source, map);
     return x;
   }
@@ -141,14 +133,12 @@ class Borders {
 
     const ChannelMap& map = found->second;
     passes::map_result(edit.graph(), layer, map);
-    if (has_useless_low_values(layer.output)) *activation_of(layer.op) = Function::relu();
     TensorId x =
         copied_.contains(layer.output) ? add_with_fine_copy(edit, layer) : edit.add(layer.op, layer.inputs);
     note_origin(edit, x, layer.output, map);
-    std::vector<float> inverses;
-    for (const float gain : map.gains) inverses.push_back(1 / gain);
-    x = combined(edit, BinaryKind::Mul, x, layer.output, inverses);
-    return has_offsets(map) ? combined(edit, BinaryKind::Add, x, layer.output, map.offsets) : x;
+    const int64_t axis = calibration_.channels.axis(layer.output).value();
+    x = by_channel(edit, BinaryKind::Mul, x, axis, inverses(map.gains));
+    return map.has_offsets() ? by_channel(edit, BinaryKind::Add, x, axis, map.offsets) : x;
   }
 
   const Calibration& calibration_;

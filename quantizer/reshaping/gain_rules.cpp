@@ -34,6 +34,19 @@ bool passes_signs(const Node& node) {
   return is_layer(node.op) || only_moves_data(node.op) || node.as<Resize>() != nullptr;
 }
 
+bool passes_offsets(const Graph& graph, const Node& node) {
+  if (const auto* binary = node.as<Binary>())
+    return binary->is_any_of({BinaryKind::Add, BinaryKind::Sub}) && binary->activation.is_identity();
+  if (const auto* pool = node.as<Pool>()) return !pool->count_padding;
+  if (is_pool(node.op) || node.as<Resize>() != nullptr) return true;
+  // Padding and constants would stay where they are.
+  const auto is_real_constant = [&](TensorId id) {
+    return graph.constant(id) != nullptr && graph.type(id).dtype == DataType::F32;
+  };
+  return only_moves_data(node.op) && node.as<Pad>() == nullptr &&
+         std::ranges::none_of(node.inputs, is_real_constant);
+}
+
 bool takes_gains_itself(const Graph& graph, const Node& node, size_t operand, int64_t axis) {
   const Array* constant = graph.constant(node.inputs[operand]);
   if (is_layer(node.op) || constant == nullptr || constant->dtype() != DataType::F32) return false;

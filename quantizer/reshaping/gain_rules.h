@@ -1,4 +1,4 @@
-// Which operators a channel's gain passes through.
+// Which operators a channel's gain or offset passes through.
 #pragma once
 
 #include <vector>
@@ -19,6 +19,9 @@ std::vector<size_t> operands_sharing_gain(const Graph& graph, const Node& node);
 
 // Whether a gain that passes the node may be negative.
 bool passes_signs(const Node& node);
+
+// Whether the result is shifted as its operands are, or by the sum or difference of their offsets.
+bool passes_offsets(const Graph& graph, const Node& node);
 
 // Whether the operand is a constant that can simply be given the gains: a part of a concatenation, or a term
 // that need not grow by more than a value for each channel.

@@ -29,6 +29,9 @@ void balance_attention(Graph& graph, const Settings& settings, UsedSamples& samp
 // differ and average out. It calibrates on a few samples of its own.
 void repeat_sensitive_channels(Graph& graph, const Settings& settings, UsedSamples& samples, size_t bins);
 
+// Takes each channel's mean out of the linear maps between layers, where that narrows them.
+std::optional<Graph> centre_channels(const Calibration& calibration, const Settings& settings);
+
 // Gives gains and offsets to the tensors that integer layers take from float operators, or hand to them.
 std::optional<Graph> equalize_at_float_borders(const Calibration& calibration, const Settings& settings);
 

@@ -23,6 +23,19 @@ std::vector<Spread> spreads_of(const Calibration& calibration, TensorId tensor) 
   return spreads;
 }
 
+TensorId by_channel(Builder& build, BinaryKind kind, TensorId x, int64_t axis,
+                    std::span<const float> values) {
+  Shape shape(build.type(x).rank(), 1);
+  shape[axis] = std::ssize(values);
+  return build.binary(kind, x, build.constant(Array::floats(shape, {values.begin(), values.end()})));
+}
+
+std::vector<float> inverses(std::span<const float> gains) {
+  std::vector<float> all;
+  for (const float gain : gains) all.push_back(1 / gain);
+  return all;
+}
+
 void record_map(Origin& origin, int64_t axis, const passes::ChannelMap& map) {
   const bool follows_another_axis = origin.axis != axis && !origin.is_unchanged();
   if (follows_another_axis) origin = {};

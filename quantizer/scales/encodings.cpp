@@ -4,6 +4,7 @@
 
 #include "quantizer/calibration/headroom.h"
 #include "quantizer/scales/balance.h"
+#include "quantizer/scales/exact_sums.h"
 #include "quantizer/scales/range_methods.h"
 #include "support/parallel.h"
 
@@ -161,6 +162,14 @@ void Encodings::coarsen_for_filters(Grids& grids) const {
   }
 }
 
+void Encodings::coarsen_for_sums(Grids& grids) const {
+  if (settings_.per_channel_activations()) return;
+  std::vector<float> steps;
+  for (const Grid& grid : grids) steps.push_back(grid.step);
+  make_sums_exact(calibration_, plan_, group_of_, steps);
+  for (size_t group = 0; group < grids.size(); ++group) grids[group].step = steps[group];
+}
+
 void Encodings::obey_target(Grids& grids, DataType dtype) {
   const Graph& graph = calibration_.graph;
   const auto group_grid = [&](TensorId id) -> Grid& {
@@ -205,6 +214,7 @@ Encodings::Grids Encodings::choose_grids(DataType dtype) {
     group.step = group.step > 0 ? std::max(group.step, kFinestStep)
                                 : kDeadWidth / static_cast<float>(step_count(dtype));
   }
+  coarsen_for_sums(grids);
   obey_target(grids, dtype);
   return grids;
 }

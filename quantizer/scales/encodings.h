@@ -40,6 +40,7 @@ class Encodings {
   Grid grid_for(Range range, DataType dtype, bool symmetric = false) const;
   Grids choose_grids(DataType dtype);
   void coarsen_for_filters(Grids& grids) const;
+  void coarsen_for_sums(Grids& grids) const;
   void obey_target(Grids& grids, DataType dtype);
   Grid constant_grid(TensorId tensor, DataType dtype) const;
 

@@ -20,6 +20,7 @@ class TransformerNet : public Net {
   struct Traits {
     float unevenness = 1;  // between channels of the queries, keys and values, which the float result hides
     std::optional<float> mask;
+    float sharpness = 0.2F;  // the factor on the queries
   };
 
   explicit TransformerNet(const Traits& traits) {
@@ -32,7 +33,7 @@ class TransformerNet : public Net {
     const auto part = [&](int64_t index) {
       return build.reshape(build.slice(heads, 0, index, index + 1), {1, kHeads, kTokens, kWidth / kHeads});
     };
-    const TensorId queries = build.binary(BinaryKind::Mul, part(0), build.scalar(0.2F));
+    const TensorId queries = build.binary(BinaryKind::Mul, part(0), build.scalar(traits.sharpness));
     TensorId scores = build.add(MatMul{}, {queries, build.transpose(part(1), {0, 1, 3, 2})});
     if (traits.mask) scores = build.binary(BinaryKind::Add, scores, causal_mask(*traits.mask));
     const TensorId mixed = build.add(MatMul{}, {build.add(Softmax{3}, {scores}), part(2)});
@@ -148,6 +149,15 @@ TEST_CASE("attention is float where more than 8 bits are asked for") {
   CHECK(integer_products(quantized_transformer(net, {}, {.activations = DataType::QS16, .fast = true})) == 0);
   CHECK(integer_products(quantized_transformer(net, float_between_rules(), {.fast = true})) == 0);
   CHECK(integer_products(quantized_transformer(net, {}, {.activations = DataType::QS4, .fast = true})) == 2);
+}
+
+TEST_CASE("scores too far apart for 8 bits stay float where they would be rounded") {
+  const TransformerNet net({.sharpness = 8});
+  const Graph graph = quantized_transformer(net, per_tensor_rules(), {.fast = true});
+  CHECK(integer_products(graph) == 1);
+  const Graph native = quantized_transformer(net, {}, {.fast = true});
+  CHECK(integer_products(native) == 2);
+  CHECK(net.sqnr_of(graph) > net.sqnr_of(native) - 3);
 }
 
 TEST_CASE("gains and offsets cross a normalization under a per-tensor rule") {

@@ -28,9 +28,9 @@ const Pin kPins[] = {
     {"litert", "mobilenet", 38.4},
     {"litert", "detector", 29.6},
     {"litert", "excited", 30.5},
-    {"litert", "convnext", 26.4},
+    {"litert", "convnext", 32.0},
     {"nnapi", "demo", 40.9},
-    {"nnapi", "mobilenet", 38.2},
+    {"nnapi", "mobilenet", 39.2},
     {"nnapi", "detector", 29.6},
     {"nnapi", "excited", 30.5},
     {"nnapi", "convnext", 31.7},
@@ -43,11 +43,11 @@ const Pin kPins[] = {
     {"onnx", "mobilenet", 38.5},
     {"onnx", "detector", 29.5},
     {"onnx", "excited", 30.4},
-    {"onnx", "convnext", 26.3},
+    {"onnx", "convnext", 31.8},
     {"native", "mobilenet", 43.6, {.fast = true}},
     {"native", "detector", 24.5, {.weights = DataType::QS4}},
     {"native", "detector", 15.7, {.activations = DataType::QS4}},
-    {"native", "mobilenet", 40.9, {.per_tensor = true}},
+    {"native", "mobilenet", 42.0, {.per_tensor = true}},
     // clang-format on
 };
 
