@@ -10,8 +10,8 @@
 namespace qport::quantizer {
 namespace {
 
-// By how much a region's predicted noise has to fall. Batch normalization leaves at most 1.1, and on
-// calibration images that won nothing for one more run of calibration.
+// By how much a region's predicted noise has to fall, since centring costs one more run of calibration. The
+// models of docs/accuracy.md that were tried reach 1.1 at most, and gained nothing on calibration images.
 constexpr double kWorthCentring = 1.2;
 
 bool gives_offsets(const Graph& graph, const Node& node) {

@@ -137,10 +137,15 @@ ChannelList joined(const std::vector<ChannelList>& groups) {
   return all;
 }
 
-void note_channels(Graph& graph, TensorId id, TensorId original, ChannelList channels) {
+void note_channels(Graph& graph, TensorId id, TensorId original, const ChannelList& channels) {
   const Origin& before = graph.tensors[original].origin;
-  for (int64_t& channel : channels) channel = before.channels.empty() ? channel : before.channels[channel];
-  graph.tensors[id].origin = {.name = before.name, .channels = std::move(channels)};
+  Origin origin = {.name = before.name};
+  for (const int64_t channel : channels) {
+    origin.channels.push_back(before.channels.empty() ? channel : before.channels[channel]);
+    if (!before.gains.empty()) origin.gains.push_back(before.gains[channel]);
+    if (!before.offsets.empty()) origin.offsets.push_back(before.offsets[channel]);
+  }
+  graph.tensors[id].origin = std::move(origin);
 }
 
 // Builds the chain again for one group of channels.
