@@ -19,7 +19,6 @@ Array with_gains(Array constant, size_t rank, int64_t axis, const Gains& gains) 
   return constant;
 }
 
-// Channels that must have the same gain form a class. Its limit is the least that any member allows.
 class GainWriter {
  public:
   GainWriter(const Calibration& calibration, const GainChoice& choice)

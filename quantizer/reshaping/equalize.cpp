@@ -32,6 +32,7 @@ Gains factors_of_copies(const Origin& origin) {
   return factors;
 }
 
+// Channels that must have the same gain form a class. Its limit is the least that any member allows.
 class Equalizer {
  public:
   Equalizer(const Calibration& calibration, const Settings& settings)
